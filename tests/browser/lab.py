@@ -12,6 +12,11 @@ from tests.scripted import Say, call
 TIMEOUT_MS = 30_000
 CODE = "view.model.sharedModel.cells.filter(cell => cell.cell_type === 'code')"
 _VIEW = "[...jupyterapp.shell.widgets('main')].find(widget => widget.context?.path === path)"
+# JupyterLab 4.4 hands the focus down from a document to its cell one frame at a time, faster than any user acts.
+_COMMAND = """async ([name, args]) => {
+  await jupyterapp.commands.execute(name, args);
+  for (let frame = 0; frame < 4; frame++) await new Promise(requestAnimationFrame);
+}"""
 _LOOPBACK_ONLY = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -69,9 +74,7 @@ class Lab:
         self.command("openai4s:open")
 
     def command(self, name, **arguments):
-        self.page.evaluate(
-            "async ([name, args]) => void (await jupyterapp.commands.execute(name, args))", [name, arguments]
-        )
+        self.page.evaluate(_COMMAND, [name, arguments])
 
     def view(self, script, path=None):
         """Evaluates `script`, in which `view` is the notebook's widget."""
