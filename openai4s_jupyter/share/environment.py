@@ -3,15 +3,16 @@
 import configparser
 import os
 import shutil
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
 from platformdirs import site_config_path, user_cache_path, user_config_path
-from uv import find_uv_bin
 
 from .configuration import CONDA_FILE, REQUIREMENTS
 from .installed import Python
@@ -69,7 +70,7 @@ class Builder:
         return self._built[1]
 
     async def _with_uv(self, prefix: Path, executable: Path, file: Path, needs_pip: bool) -> str:
-        uv, base = find_uv_bin(), self._python.executable
+        uv, base = await find_uv(self._progress), self._python.executable
         await run_program(uv, "venv", "--quiet", "--no-project", "--python", base, prefix, cwd=self._place)
         install = ["pip", "install", "--quiet", "--python", str(executable), "-r", str(file), *["pip"] * needs_pip]
         await run_program(uv, *install, cwd=self._place, env=_UV_SETTINGS | pip_mirror())
@@ -84,6 +85,23 @@ class Builder:
         # A replay keeps its compiled code elsewhere.
         await run_program(tool, *create, cwd=self._place, env={"MAMBA_COMPILE_PYC": "false"})
         return Path(tool).stem
+
+
+async def find_uv(progress: Progress) -> str:
+    """Fetched when first needed: it is larger than all else that we install, and a replay needs the index anyway."""
+    # Not in `cache_folder()`, where a replay may write.
+    cache = user_cache_path("openai4s-uv", ensure_exists=True)
+    if found := shutil.which("uv") or shutil.which("uv", path=cache):
+        return found
+    progress("Fetching uv, which builds environments")
+    with TemporaryDirectory(dir=cache) as target:
+        install = ("-m", "pip", "install", "--quiet", "--only-binary", "uv", "--no-user", "--target", target, "uv>=0.5")
+        try:
+            await run_program(sys.executable, *install, cwd=cache)
+        except ProgramError as error:
+            raise ProgramError(f"uv is not on the PATH, and pip could not fetch it: {error}") from None
+        program = next(Path(target, "bin").glob("uv.exe" if os.name == "nt" else "uv"))
+        return str(program.replace(cache / program.name))
 
 
 def pip_mirror() -> dict[str, str]:

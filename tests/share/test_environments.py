@@ -12,8 +12,9 @@ import yaml
 from nbclient import NotebookClient
 
 from openai4s_jupyter.share.configuration import doubts
-from openai4s_jupyter.share.environment import pip_mirror
+from openai4s_jupyter.share.environment import find_uv, pip_mirror
 from openai4s_jupyter.share.folder import intact_manifest
+from openai4s_jupyter.share.programs import ProgramError
 from tests.agents import read_notebook
 from tests.conftest import require_program
 from tests.share.authors import NAME, add_kernel, environment_without_us, inputs, put, repo2docker, share, statuses
@@ -120,6 +121,20 @@ def test_the_mirror_that_pip_is_set_to_is_used(tmp_path, monkeypatch):
     put(tmp_path, {"pip.conf": "[global]\r\nindex-url = file:///mirror%20one\r\n"})
     monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
     assert pip_mirror() == {"UV_DEFAULT_INDEX": "file:///mirror%20one"}
+
+
+async def test_uv_is_fetched_once_and_a_failure_to_fetch_it_is_explained(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with monkeypatch.context() as offline:
+        offline.setenv("PIP_NO_INDEX", "1")
+        offline.setenv("PIP_FIND_LINKS", str(tmp_path))
+        with pytest.raises(ProgramError, match=r"uv is not on the PATH, and pip could not fetch it: .*No matching"):
+            await find_uv(print)
+    said = []
+    uv = await find_uv(said.append)
+    assert subprocess.check_output([uv, "--version"]).startswith(b"uv ")
+    assert (await find_uv(said.append), len(said)) == (uv, 1)
 
 
 def test_a_python_that_binder_lacks_is_named():
