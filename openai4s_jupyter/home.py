@@ -16,6 +16,7 @@ from pydantic import BaseModel, ValidationError
 from .engine.errors import UserError, describe
 
 M = TypeVar("M", bound=BaseModel)
+FileVersion = tuple[int, int, int]
 
 _BINARY = getattr(os, "O_BINARY", 0)
 
@@ -26,14 +27,33 @@ def home() -> Path:
     return folder
 
 
-def replace_file(path: Path, content: bytes, *, private: bool = False) -> None:
-    with replacing(path, private=private) as file:
+class OvertakenError(Exception):
+    """Somebody else has written the file since it was read."""
+
+
+def version_of(file: Path | int) -> FileVersion | None:
+    try:
+        status = os.stat(file)  # noqa: PTH116 - or a descriptor
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def replace_file(
+    path: Path, content: bytes, *, private: bool = False, over: FileVersion | None = None
+) -> FileVersion | None:
+    with replacing(path, private=private, over=over) as file:
         file.write(content)
+        file.flush()
+        return version_of(file.fileno())
 
 
 @contextmanager
-def replacing(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
-    """Write so that a crash leaves either the old content or the new. An existing file keeps its mode."""
+def replacing(path: Path, *, private: bool = False, over: FileVersion | None = None) -> Iterator[BinaryIO]:
+    """Write so that a crash leaves either the old content or the new. An existing file keeps its mode.
+
+    Raises `OvertakenError`, and changes nothing, if at the last moment the file is no longer the version `over`.
+    """
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".~{secrets.token_hex(6)}.tmp")
@@ -47,6 +67,8 @@ def replacing(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(descriptor)
+        if over and version_of(path) != over:
+            raise OvertakenError
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Protocol
 
 from nbformat import NotebookNode
@@ -11,6 +12,7 @@ from nbformat import NotebookNode
 from ..engine.cells import Cell
 from ..engine.errors import UserError
 from ..engine.events import Record
+from ..home import FileVersion, OvertakenError, version_of
 from ..ledger.journal import Journal
 from .format import read_notebook, to_cell, write_notebook
 from .projection import CHANGE_TYPES, changes, project
@@ -42,7 +44,7 @@ class FileDocument:
         self._soon: asyncio.Task[None] | None = None
         self._delay = _SAVE_AFTER_SECONDS
         self._copy: NotebookNode | None = None
-        self._copy_of: tuple[int, int, int] | None = None
+        self._copy_of: FileVersion | None = None
         self._unseen: list[Record] = []
         self._closed = False
         journal.listeners.append(self._hear)
@@ -64,7 +66,10 @@ class FileDocument:
             if unsaved:
                 started = time.monotonic()
                 try:
-                    await self._save(unsaved)
+                    while True:
+                        with suppress(OvertakenError):
+                            await self._save(unsaved)
+                            break
                 except UserError as error:
                     raise UserError(f"{error} The ledger keeps the agent's changes for the next save.") from error
                 await self._journal.mark_saved(unsaved[-1].seq)
@@ -87,16 +92,12 @@ class FileDocument:
         self._soon = self._soon or asyncio.create_task(self._save_later())
 
     async def _save(self, records: Sequence[Record]) -> None:
-        while True:
-            notebook = await self._current()
-            # A writer that came between our reading and now would otherwise be overwritten.
-            if self._version() == self._copy_of:
-                break
-        await asyncio.to_thread(write_notebook, self._journal.path, notebook)
-        self._copy_of = self._version()
+        """Raises `OvertakenError`."""
+        notebook = await self._current()
+        self._copy_of = await asyncio.to_thread(write_notebook, self._journal.path, notebook, self._copy_of)
 
     async def _current(self) -> NotebookNode:
-        version = self._version()
+        version = version_of(self._journal.path)
         if self._copy is None or version is None or version != self._copy_of:
             self._forget()
             notebook = await asyncio.to_thread(read_notebook, self._journal.path)
@@ -105,13 +106,6 @@ class FileDocument:
         project(self._copy, self._journal.id, self._unseen)
         self._unseen = []
         return self._copy
-
-    def _version(self) -> tuple[int, int, int] | None:
-        try:
-            status = self._journal.path.stat()
-        except OSError:
-            return None
-        return status.st_ino, status.st_mtime_ns, status.st_size
 
     def _hear(self, records: Sequence[Record]) -> None:
         new = changes(records)

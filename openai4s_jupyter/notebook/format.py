@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ..engine.cells import Cell, Output
 from ..engine.errors import NotFoundError, UserError
-from ..home import replace_file
+from ..home import FileVersion, replace_file
 from ..ledger.identity import STAMP, Marks
 
 _FIRST_MINOR_WITH_IDS = 5
@@ -42,10 +42,11 @@ def read_notebook(path: Path) -> NotebookNode:
     return notebook
 
 
-def write_notebook(path: Path, notebook: NotebookNode) -> None:
+def write_notebook(path: Path, notebook: NotebookNode, over: FileVersion | None = None) -> FileVersion | None:
     try:
         # Half a surrogate pair goes back as the JSON escape that it was read from.
-        replace_file(path, (nbformat.v4.writes_json(notebook) + "\n").encode(errors="backslashreplace"))
+        content = (nbformat.v4.writes_json(notebook) + "\n").encode(errors="backslashreplace")
+        return replace_file(path, content, over=over)
     except OSError as error:
         raise UserError(f"Cannot save {path}: {error.strerror}.") from error
 

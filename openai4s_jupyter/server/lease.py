@@ -13,11 +13,13 @@ from tornado.web import HTTPError
 from ..engine.cells import Cell
 from ..engine.errors import UserError
 from ..engine.events import Record
+from ..home import version_of
 from ..ledger.journal import Journal
 from ..notebook.document import FileDocument
 from ..notebook.format import with_ids
 from ..notebook.projection import changes, project
 from .feed import Streaming
+from .saving import only_over
 from .wire import CellsRead, Changes, FileSaved, Lease, ReadCells, ServerMessage
 
 log = logging.getLogger(__name__)
@@ -157,16 +159,12 @@ class LeasedDocument(FileDocument):
         # The file is about to change, so the next reading starts from it.
         self._forget()
         try:
-            while True:
-                version = self._version()
-                model = await ensure_async(contents.get(self.path, type="notebook"))
-                notebook = with_ids(model["content"])
-                changed = await asyncio.to_thread(project, notebook, self._journal.id, records)
+            version = version_of(self._journal.path)
+            notebook = with_ids((await ensure_async(contents.get(self.path, type="notebook")))["content"])
+            if await asyncio.to_thread(project, notebook, self._journal.id, records):
                 # A tab that has lost its socket can still save.
-                if self._version() == version:
-                    break
-            if changed:
-                await ensure_async(contents.save({"type": "notebook", "content": notebook}, self.path))
+                with only_over(self._journal.path, version):
+                    await ensure_async(contents.save({"type": "notebook", "content": notebook}, self.path))
                 self._announce_save(None)
         except HTTPError as error:
             raise UserError(f"Cannot save {self.path}: {error.log_message or error.reason}.") from error

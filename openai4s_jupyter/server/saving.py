@@ -8,12 +8,17 @@ import io
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from http import HTTPStatus
 from pathlib import Path
 from typing import IO, Any, BinaryIO
 
 from jupyter_server.services.contents.fileio import FileManagerMixin
+from tornado.web import HTTPError
 
-from ..home import replacing
+from ..home import FileVersion, OvertakenError, replacing, version_of
+
+_expected: ContextVar[FileVersion | None] = ContextVar("expected", default=None)
 
 
 class _Synced(io.TextIOBase):
@@ -29,14 +34,34 @@ class _Synced(io.TextIOBase):
         return len(text)
 
 
+@contextmanager
+def only_over(path: Path, version: FileVersion | None) -> Iterator[None]:
+    """A save in here raises `OvertakenError` if another has come first. Jupyter's API has no such condition."""
+    if version_of(path) != version:
+        raise OvertakenError
+    token = _expected.set(version)
+    try:
+        yield
+    except HTTPError as error:
+        if isinstance(error.__cause__, OvertakenError):
+            raise OvertakenError from None
+        raise
+    finally:
+        _expected.reset(token)
+
+
 def save_atomically(contents: FileManagerMixin, is_ours: Callable[[Path], bool]) -> None:
     in_place = contents.atomic_writing
 
     @contextmanager
     def writing(os_path: str, *arguments: Any, **options: Any) -> Iterator[IO[Any] | _Synced]:
         if contents.use_atomic_writing and options.get("text", True) and is_ours(Path(os_path)):
-            with contents.perm_to_403(os_path), replacing(Path(os_path)) as file:
-                yield _Synced(file)
+            try:
+                with contents.perm_to_403(os_path), replacing(Path(os_path), over=_expected.get()) as file:
+                    yield _Synced(file)
+            except OvertakenError as error:
+                # Jupyter logs any other kind of exception as its own failure.
+                raise HTTPError(HTTPStatus.CONFLICT) from error
         else:
             with in_place(os_path, *arguments, **options) as text:
                 yield text

@@ -13,6 +13,7 @@ from openai4s_jupyter.engine.cells import Cell
 from openai4s_jupyter.engine.changes import CellInserted
 from openai4s_jupyter.server import routes
 from openai4s_jupyter.server.lease import LeasedDocument
+from openai4s_jupyter.server.saving import save_atomically
 from tests.agents import cell, code_of, finish, use, write_notebook
 from tests.cast import journal_of
 from tests.remote import Remote
@@ -80,19 +81,20 @@ def test_a_notebook_broken_in_mid_turn_is_left_alone_and_gets_its_cells_once_rep
     assert [source[:5] for source in code_of(remote.notebook)] == ["x = 3", "open("]
 
 
-async def test_a_save_that_comes_between_the_servers_reading_and_its_writing_is_kept(tmp_path):
-    class Overtaken(AsyncFileContentsManager):
-        async def get(self, *arguments, **options):
-            model = await super().get(*arguments, **options)
-            if typed:
-                write_notebook(file, typed.pop())
-            return model
+@pytest.mark.parametrize("moment", ["mark_trusted_cells", "check_and_sign"])
+async def test_a_save_that_comes_while_the_server_reads_or_writes_is_kept(tmp_path, moment):
+    def overtake(*_):
+        if typed:
+            write_notebook(file, typed.pop())
 
     file, typed = tmp_path / "a.ipynb", ["x = 1 # typed"]
     write_notebook(file, "x = 1")
     async with journal_of(file) as journal:
         await journal.register()
-        contents = Overtaken(root_dir=str(tmp_path), notary=nbformat.sign.NotebookNotary(data_dir=str(tmp_path)))
+        contents = AsyncFileContentsManager(root_dir=str(tmp_path))
+        contents.mark_trusted_cells = contents.check_and_sign = lambda *_: None
+        setattr(contents, moment, overtake)
+        save_atomically(contents, lambda _: True)
         document = LeasedDocument(journal, SimpleNamespace(contents_manager=contents), file.name)
         journal.append(CellInserted(cell=Cell(id="new", cell_type="code", source="y = 2")))
         await journal.commit()
