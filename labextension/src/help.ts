@@ -35,7 +35,7 @@ export function addHelpCommands(
 ): void {
   const hasSource = (cell: ICellModel) => !!cell.sharedModel.source.trim();
   const send = (text: (mentions: string) => string) => (session: Session, mentions: string) =>
-    void session.prompt(text(mentions));
+    void session.outbox.prompt(text(mentions));
   const helps: Record<string, Help> = {
     [FIX]: {
       label: trans.__('Fix This Error with the Agent'),
@@ -59,7 +59,7 @@ export function addHelpCommands(
       label: trans.__('Ask the Agent About the Selection'),
       icon: agentIcon,
       applies: () => true,
-      give: (session, mentions, cell) => session.suggest(mentions + quoted(selectedIn(cell)))
+      give: (session, mentions, cell) => session.outbox.suggest(mentions + quoted(selectedIn(cell)))
     }
   };
   for (const [command, { label, icon, applies, give }] of Object.entries(helps)) {

@@ -22,7 +22,10 @@ def test_a_cell_can_be_denied_with_a_note_edited_or_always_allowed(server, model
     expect(lab.steps).to_have_attribute("data-state", "denied")
 
     lab.button("Edit").click()
+    expect(lab.approval.get_by_label("Your version")).to_be_focused()
     lab.approval.get_by_label("Your version").fill("x = 3")
+    for button in ("Agent settings", "Close settings"):
+        lab.button(button).click()
     lab.button("Run").click()
     expect(lab.approval).to_contain_text("notes.txt")
     expect(lab.input).to_be_focused()
@@ -196,10 +199,14 @@ def test_model_text_runs_no_script_and_fetches_nothing(server, model, open_lab):
 def test_the_input_keeps_its_draft_and_ignores_the_enter_of_an_input_method(server, model, open_lab):
     model.add(run("print('yours')", "Try this."))
     lab = open_lab(server, server.new_notebook("pass"))
+    lab.page.route("**/prompts?*", lambda _never_answered: None)
+    lab.ask("on its way", "Read-only")
+    expect(lab.input).to_have_value("")
     lab.input.fill("draft ")
     lab.load()
-    expect(lab.input).to_have_value("draft ")
-    lab.pick("Approval", "Read-only")
+    lab.page.unroute("**/prompts?*")
+    expect(lab.input).to_have_value("on its way\ndraft ")
+    lab.input.fill("draft ")
     lab.input.press("End")
     keyboard = lab.page.context.new_cdp_session(lab.page)
     keyboard.send("Input.imeSetComposition", {"text": "にほん", "selectionStart": 3, "selectionEnd": 3})
@@ -212,10 +219,12 @@ def test_the_input_keeps_its_draft_and_ignores_the_enter_of_an_input_method(serv
     lab.button("Insert").click()
     lab.shows("pass", "print('yours')")
 
+    lab.button("Edit and branch from here").click()
+    lab.page.keyboard.type(" again")
     lab.button("New chat").click()
     expect(lab.turns).to_have_count(0)
     lab.panel.get_by_label("Chats of this notebook").select_option(label="draft 日本")
-    expect(lab.turns).to_have_count(1)
+    expect(lab.turns.get_by_label("Edited message")).to_have_value("draft 日本 again")
 
 
 def test_without_a_model_jupyterlab_works_and_the_prompt_is_kept(tmp_path, open_lab):

@@ -4,7 +4,6 @@ import type { ICellModel } from '@jupyterlab/cells';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 import { ServerConnection, type ServiceManager } from '@jupyterlab/services';
 import type { TranslationBundle } from '@jupyterlab/translation';
-import { UUID } from '@lumino/coreutils';
 import { Signal } from '@lumino/signaling';
 
 import { messageOf, type Request } from '../api';
@@ -12,18 +11,10 @@ import type { NotebookContext } from '../notebook/file';
 import { Projection, type SaveFailure } from '../notebook/projection';
 import { STAMP } from '../notebook/stamp';
 import { NotebookSocket } from '../socket';
-import type {
-  Accepted,
-  ChatRecords,
-  ChatSummary,
-  ClientMessage,
-  Image,
-  NotebookState,
-  Prompt,
-  ServerMessage
-} from '../wire';
-import { recall, recallList, remember, rememberList } from './memory';
+import { recall, remember } from '../storage';
+import type { ChatRecords, ChatSummary, ClientMessage, NotebookState, ServerMessage } from '../wire';
 import { withCellNumbers } from './mentions';
+import { Outbox } from './outbox';
 import { Transcript } from './transcript';
 import type { Turn } from './turn';
 
@@ -50,17 +41,12 @@ export class Session {
   transcript = new Transcript();
   revealed: StepAddress | null = null;
   listsChats = false;
-  text: string;
-  images: Image[];
-  newPosture: Prompt['posture'] = null;
-  mode: Prompt['mode'] = null;
+  readonly outbox: Outbox;
   path: string;
   private choice: string | null | undefined;
   private shown = false;
   private socket: NotebookSocket;
   private projection: Projection;
-  private outbox = Promise.resolve();
-  private unconfirmed: { id: string; content: string } | null = null;
 
   constructor(
     readonly context: NotebookContext,
@@ -69,8 +55,8 @@ export class Session {
     private trans: TranslationBundle
   ) {
     this.path = context.path;
-    ({ text: this.text = '', chat: this.choice } = recall(this.path));
-    this.images = recallList(this.path);
+    this.choice = recall(this.path).chat;
+    this.outbox = new Outbox(this);
     this.socket = new NotebookSocket(services.serverSettings, this);
     this.socket.idle = true;
     this.projection = new Projection(context, services.contents, this);
@@ -125,26 +111,9 @@ export class Session {
     this.changed.emit();
   }
 
-  type(text: string): void {
-    this.update({ text });
-    this.remember();
-  }
-
-  attach(images: Image[]): void {
-    this.update({ images });
-    rememberList(this.path, images);
-  }
-
-  /** Offers a text in the input box, after whatever the user has typed there. */
-  suggest(text: string): void {
-    this.update({ listsChats: false });
-    this.type([this.text, text].filter(Boolean).join('\n'));
-    this.inputWanted.emit();
-  }
-
   choose(chat: string | null): void {
     this.choice = chat;
-    this.remember();
+    remember(this.path, { chat });
     this.update({ listsChats: false, revealed: null });
     this.open(chat);
   }
@@ -159,53 +128,6 @@ export class Session {
       this.choose(address.chat);
       this.update({ revealed: { ...address } });
     });
-  }
-
-  /** Sends what is in the input box, and puts it back there if that fails. */
-  submit(steers: boolean): void {
-    const { text, images } = this;
-    if (text.trim()) {
-      this.attach([]);
-      this.type('');
-      // A Skill is loaded when a turn starts.
-      void this.prompt(text, { images, steers: steers && !text.startsWith('/') }).then(sent => {
-        if (!sent) {
-          this.attach([...images, ...this.images]);
-          this.type([text, this.text].filter(Boolean).join('\n'));
-        }
-      });
-    }
-  }
-
-  /** One at a time, so that a second prompt joins the chat that the first one starts. */
-  prompt(text: string, extras: Partial<Prompt> = {}): Promise<boolean> {
-    const sent = this.outbox.then(() =>
-      this.attempt(async () => {
-        const { chat, mode } = this;
-        // A request whose answer was lost may have arrived; under the same id it starts nothing twice.
-        const content = JSON.stringify([text, extras.images, extras.instead_of]);
-        const prompt: Prompt = {
-          id: this.unconfirmed?.content === content ? this.unconfirmed.id : UUID.uuid4(),
-          text,
-          chat,
-          mode,
-          selected_cell: this.views[0]?.content.activeCell?.model.id ?? null,
-          posture: chat ? null : this.newPosture,
-          images: [],
-          steers: false,
-          instead_of: null,
-          ...extras
-        };
-        this.unconfirmed = { id: prompt.id, content };
-        const accepted = await this.request<Accepted>('POST', 'prompts', prompt);
-        this.unconfirmed = null;
-        if (this.chat === chat) {
-          this.choose(accepted.chat);
-        }
-      })
-    );
-    this.outbox = sent.then(() => undefined);
-    return sent;
   }
 
   /** A request about the chat that is shown. */
@@ -327,17 +249,13 @@ export class Session {
   }
 
   private moved(): void {
-    remember(this.path, {});
-    rememberList(this.path, []);
+    const before = this.path;
+    remember(before, { chat: undefined });
     this.update({ path: this.context.path });
-    this.attach(this.images);
-    this.remember();
+    remember(this.path, { chat: this.choice });
+    this.outbox.movedFrom(before);
     if (this.socket.wanted || this.problem) {
       this.connect();
     }
-  }
-
-  private remember(): void {
-    remember(this.path, { text: this.text, chat: this.choice });
   }
 }

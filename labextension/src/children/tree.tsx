@@ -1,19 +1,21 @@
 /** The live tree of a turn's children, with Stop, Steer and Continue. */
 
 import type { TranslationBundle } from '@jupyterlab/translation';
-import React, { useState } from 'react';
+import React, { useRef, useState } from 'react';
 
-import type { Continuation, Steering } from '../wire';
 import { useServices, useSession, useTrans } from '../panel/context';
 import { ActionButton } from '../panel/controls';
 import { heading } from '../panel/ending';
 import { spent } from '../panel/format';
+import { isEscape, isPlainEnter } from '../panel/keys';
+import { useKept } from '../storage';
+import type { Continuation, Steering } from '../wire';
 import { openFrame } from './frame';
 import type { Child } from './roster';
 
 const A_PAGE = 12;
 
-export function Children({ items }: { items: readonly Child[] }) {
+export function Children({ items, turn }: { items: readonly Child[]; turn: number }) {
   const trans = useTrans();
   const [shown, setShown] = useState(A_PAGE);
   const hidden = items.slice(shown);
@@ -23,7 +25,7 @@ export function Children({ items }: { items: readonly Child[] }) {
   return (
     <ul className="oa-children" aria-label={trans.__('Child agents')}>
       {items.slice(0, shown).map(child => (
-        <Row key={child.id} child={child} />
+        <Row key={child.id} child={child} turn={turn} />
       ))}
       {hidden.length > 0 && (
         <li>
@@ -56,19 +58,20 @@ function stateOf(trans: TranslationBundle, { end, waiting, activity }: Child): [
   }
 }
 
-function Row({ child }: { child: Child }) {
+function Row({ child, turn }: { child: Child; turn: number }) {
   const services = useServices();
   const session = useSession();
   const { trans } = services;
   const { end, name, task, messages, usage } = child;
-  const [text, setText] = useState<string | null>(null);
+  const [text, setText] = useKept<string>(`child ${session.chat} ${turn} ${child.id}`);
+  const writePressed = useRef(false);
   const [state, sign, words] = stateOf(trans, child);
   const result = end?.completion?.summary ?? end?.message;
   const post = (route: string, body?: Steering | Continuation) =>
     session.command('POST', `children/${encodeURIComponent(child.id)}/${route}`, body);
   const maySend = !!end || !!text?.trim();
   const send = async () => {
-    if (maySend && (await post(end ? 'continue' : 'messages', { text: text?.trim() || null }))) {
+    if (await post(end ? 'continue' : 'messages', { text: text?.trim() || null })) {
       setText(null);
     }
   };
@@ -108,7 +111,13 @@ function Row({ child }: { child: Child }) {
             {words}
           </span>
           {child.trusted && text === null && !(end && child.isWorker) && (
-            <ActionButton look="link" onClick={() => setText('')}>
+            <ActionButton
+              look="link"
+              onClick={() => {
+                writePressed.current = true;
+                setText('');
+              }}
+            >
               {end ? trans.__('Continue') : trans.__('Steer')}
             </ActionButton>
           )}
@@ -122,16 +131,17 @@ function Row({ child }: { child: Child }) {
           <div className="oa-actions">
             <input
               className="oa-input"
-              autoFocus
+              autoFocus={writePressed.current}
               aria-label={trans.__('Message to %1', name)}
               placeholder={end ? trans.__('What next? (optional)') : trans.__('Read before its next step')}
               value={text}
               onChange={event => setText(event.target.value)}
-              onKeyDown={({ key, repeat, nativeEvent }) => {
-                if (key === 'Escape') {
+              onKeyDown={event => {
+                if (isEscape(event)) {
                   setText(null);
-                } else if (key === 'Enter' && !repeat && !nativeEvent.isComposing) {
-                  void send();
+                } else if (isPlainEnter(event) && !event.repeat) {
+                  // Through the button, which ignores a second press while the first is on its way.
+                  (event.currentTarget.nextElementSibling as HTMLElement).click();
                 }
               }}
             />
@@ -141,7 +151,7 @@ function Row({ child }: { child: Child }) {
             <ActionButton onClick={() => setText(null)}>{trans.__('Cancel')}</ActionButton>
           </div>
         )}
-        <Children items={child.children} />
+        <Children items={child.children} turn={turn} />
       </div>
     </li>
   );

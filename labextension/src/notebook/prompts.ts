@@ -37,7 +37,7 @@ export function takePromptCells(session: Session, begun: () => void): void {
       sent.delete(parent);
       if ('ticket' in msg.content) {
         const ticket = String(msg.content.ticket);
-        const posture = session.chat ? null : (session.newPosture ?? null);
+        const posture = session.chat ? null : session.outbox.choices.posture;
         void session.attempt(() => take({ ...cell, ticket, chat: session.chat, posture }));
       }
     }

@@ -48,7 +48,7 @@ export function AnswerCard({ completion }: { completion: Completion }) {
       <Part
         title={trans.__('Next steps')}
         items={completion.next_steps}
-        show={text => <Suggestion text={text} onClick={() => session.suggest(text)} />}
+        show={text => <Suggestion text={text} onClick={() => session.outbox.suggest(text)} />}
         bare
       />
       {figures.some(figure => !figure.cell_id) && (

@@ -1,7 +1,8 @@
 /** A question that waits for the user, with exactly what would run or be written. */
 
-import React, { useState } from 'react';
+import React, { useRef } from 'react';
 
+import { useKept } from '../storage';
 import type { Answer, Question } from '../wire';
 import { Code, Diff } from './code';
 import { useServices, useSession } from './context';
@@ -15,16 +16,22 @@ export function Approval({ question }: { question: Question }) {
   const session = useSession();
   const { trans } = services;
   const { source, before, choices, cell_id, rebinds, reasons } = question;
-  const [edited, setEdited] = useState<string | null>(null);
-  const [note, setNote] = useState('');
+  const [edited, setEdited] = useKept<string>(`version ${question.id}`);
+  const [note, setNote] = useKept<string>(`note ${question.id}`);
+  /** An edit that comes back with its card must not take the focus from what the user is typing. */
+  const editPressed = useRef(false);
   const answer = (choice: Answer['choice']) =>
     session.command('POST', 'answers', {
       question_id: question.id,
       digest: question.digest,
       choice,
       source: choice === 'deny' || edited === source ? null : edited,
-      note
+      note: note ?? ''
     } satisfies Answer);
+  const toggleEditing = () => {
+    editPressed.current = true;
+    setEdited(edited === null ? source : null);
+  };
   /** Neither the Enter that brought the focus here nor a space in the next message may approve. */
   const guard = (event: React.KeyboardEvent) => {
     if (event.repeat && event.key === 'Enter') {
@@ -47,7 +54,7 @@ export function Approval({ question }: { question: Question }) {
         <textarea
           className="oa-code"
           aria-label={trans.__('Your version')}
-          autoFocus
+          autoFocus={editPressed.current}
           spellCheck={false}
           rows={Math.min(edited.split('\n').length + 2, MOST_EDITOR_ROWS)}
           value={edited}
@@ -81,7 +88,7 @@ export function Approval({ question }: { question: Question }) {
           {runs ? trans.__('Run') : before !== null ? trans.__('Accept') : trans.__('Allow')}
         </ActionButton>
         {question.editable && (
-          <ActionButton onClick={() => setEdited(edited === null ? source : null)}>
+          <ActionButton onClick={toggleEditing}>
             {edited === null ? trans.__('Edit') : trans.__('Revert')}
           </ActionButton>
         )}
@@ -91,7 +98,7 @@ export function Approval({ question }: { question: Question }) {
         className="oa-input"
         aria-label={trans.__('Note for the model')}
         placeholder={trans.__('If you deny, say why (optional)')}
-        value={note}
+        value={note ?? ''}
         onChange={event => setNote(event.target.value)}
       />
       {wider

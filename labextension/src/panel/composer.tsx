@@ -62,11 +62,12 @@ export function Composer({ onManageModels }: { onManageModels: () => void }) {
   const services = useServices();
   const session = useSession();
   const { trans, status, models } = services;
-  const { text, running } = session;
+  const { outbox, running } = session;
+  const { text, choices } = outbox;
   const choosePosture = (posture: PostureChoice['posture']) =>
     session.chat
       ? void session.command('PUT', 'posture', { posture } satisfies PostureChoice)
-      : session.update({ newPosture: posture });
+      : outbox.choose({ posture });
 
   return (
     <div className="oa-composer">
@@ -92,14 +93,14 @@ export function Composer({ onManageModels }: { onManageModels: () => void }) {
         <Picker
           label={trans.__('Approval')}
           options={postures(trans).filter(option => status.current?.postures.includes(option.value) ?? true)}
-          value={session.summary?.posture ?? session.newPosture ?? status.current?.default_posture ?? 'ask'}
+          value={session.summary?.posture ?? choices.posture ?? status.current?.default_posture ?? 'ask'}
           onChange={choosePosture}
         />
         <Picker
           label={trans.__('Task mode')}
           options={modes(trans)}
-          value={session.mode}
-          onChange={mode => session.update({ mode })}
+          value={choices.mode}
+          onChange={mode => outbox.choose({ mode })}
         />
       </div>
       <div className="oa-composer-row">

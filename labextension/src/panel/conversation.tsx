@@ -120,7 +120,7 @@ function Queue() {
     <>
       <span className="oa-quiet">{session.running ? trans.__('Queued') : trans.__('Not sent')}</span>
       {!session.running && (
-        <ActionButton look="link" onClick={() => session.prompt(text, { id })}>
+        <ActionButton look="link" onClick={() => session.outbox.prompt(text, { id })}>
           {trans.__('Send now')}
         </ActionButton>
       )}

@@ -34,7 +34,9 @@ export function StopNotice({ turn, end, isLast }: { turn: Turn; end: TurnEnded; 
       <strong>{title}</strong>
       {end.message.replace(/\.$/, '') !== title && <p>{end.message}</p>}
       {isLast && turn.trusted && !turn.isLeg && (
-        <ActionButton onClick={() => session.prompt(failed ? turn.start.prompt : trans.__('Continue'))}>
+        <ActionButton
+          onClick={() => session.outbox.prompt(failed ? turn.start.prompt : trans.__('Continue'))}
+        >
           {failed ? trans.__('Retry') : trans.__('Continue')}
         </ActionButton>
       )}

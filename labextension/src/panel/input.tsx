@@ -13,12 +13,12 @@ const MENU = 'openai4s-offers';
 
 /** Sends the text, or runs the command that it is. */
 export function submit(services: Services, session: Session, steers: boolean): void {
-  const command = slashCommands(services, session).find(({ name }) => name === session.text.trim());
+  const command = slashCommands(services, session).find(({ name }) => name === session.outbox.text.trim());
   if (command) {
-    session.type('');
+    session.outbox.type('');
     command.run?.();
   } else {
-    session.submit(steers);
+    void session.outbox.submit(steers);
   }
   session.inputWanted.emit();
 }
@@ -27,7 +27,8 @@ export function Input() {
   const services = useServices();
   const session = useSession();
   const { trans } = services;
-  const { text, images, running } = session;
+  const { outbox, running } = session;
+  const { text, images } = outbox;
   const input = useRef<HTMLTextAreaElement>(null);
   // At once, not at the next frame: React would put the old text back and move the cursor.
   const [, render] = useReducer((count: number) => count + 1, 0);
@@ -61,7 +62,7 @@ export function Input() {
   );
 
   const typed = ({ value, selectionStart }: HTMLTextAreaElement) => {
-    session.type(value);
+    outbox.type(value);
     setTypedAt({ text: value, cursor: selectionStart });
     setActive(0);
   };
@@ -80,7 +81,7 @@ export function Input() {
       return false;
     }
     recalled.current = at + step;
-    session.type(said[at + step] ?? '');
+    outbox.type(said[at + step] ?? '');
     render();
     return true;
   };
@@ -114,10 +115,10 @@ export function Input() {
       void session.attempt(async () => {
         for (const file of chosen) {
           const image = await prepareImage(trans, file);
-          if (session.images.length >= MOST_IMAGES) {
+          if (outbox.images.length >= MOST_IMAGES) {
             throw new Error(trans.__('A message can have at most %1 images.', MOST_IMAGES));
           }
-          session.attach([...session.images, image]);
+          outbox.attach([...outbox.images, image]);
         }
       });
     }
@@ -149,7 +150,7 @@ export function Input() {
       {images.length > 0 && (
         <Thumbnails
           images={images}
-          onRemove={gone => session.attach(images.filter(image => image !== gone))}
+          onRemove={gone => outbox.attach(images.filter(image => image !== gone))}
         />
       )}
       <textarea

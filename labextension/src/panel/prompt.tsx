@@ -1,16 +1,17 @@
 /** The user's messages: shown with their mentions and images, and edited into a branch. */
 
 import { closeIcon, editIcon } from '@jupyterlab/ui-components';
-import React, { useEffect, useRef, useState } from 'react';
+import React, { useEffect, useRef } from 'react';
 
 import { imageUrl } from '../chat/images';
 import { CELL_MENTION, indexOfMentioned } from '../chat/mentions';
 import type { StepAddress } from '../chat/session';
 import type { Turn } from '../chat/turn';
+import { useKept } from '../storage';
 import type { Branched, Image } from '../wire';
 import { useServices, useSession, useTrans } from './context';
 import { ActionButton, IconButton, Latest, Notice } from './controls';
-import { isPlainEnter } from './keys';
+import { isEscape, isPlainEnter } from './keys';
 import { Markdown } from './markdown';
 import { showCell } from './navigate';
 
@@ -68,8 +69,10 @@ export function TurnPrompt({ turn, revealed }: { turn: Turn; revealed: StepAddre
   const trans = useTrans();
   const session = useSession();
   const { prompt, prompt_id } = turn.start;
-  const [edited, setEdited] = useState<string | null>(null);
-  const [images, setImages] = useState(session.transcript.images.get(prompt_id) ?? []);
+  const [edited, setEdited] = useKept<string>(`branch ${session.chat} ${prompt_id}`);
+  const [fewer, setImages] = useKept<Image[]>(`branch images ${session.chat} ${prompt_id}`);
+  const images = fewer ?? session.transcript.images.get(prompt_id) ?? [];
+  const editPressed = useRef(false);
   const node = useRef<HTMLDivElement>(null);
   useEffect(() => void (revealed?.step === 0 && node.current?.scrollIntoView()), [revealed]);
 
@@ -81,22 +84,30 @@ export function TurnPrompt({ turn, revealed }: { turn: Turn; revealed: StepAddre
           <IconButton
             icon={editIcon}
             label={trans.__('Edit and branch from here')}
-            onClick={() => setEdited(prompt)}
+            onClick={() => {
+              editPressed.current = true;
+              setEdited(prompt);
+            }}
           />
         )}
       </div>
     );
   }
-  const branch = () =>
-    session.prompt(edited, {
-      chat: session.chat,
-      instead_of: turn.number,
-      posture: session.summary?.posture ?? null,
-      images
-    });
+  const close = () => {
+    setEdited(null);
+    setImages(null);
+  };
+  const branch = async () => {
+    const posture = session.summary?.posture ?? null;
+    if (
+      await session.outbox.prompt(edited, { chat: session.chat, instead_of: turn.number, posture, images })
+    ) {
+      close();
+    }
+  };
   const onKeyDown = (event: React.KeyboardEvent) => {
-    if (event.key === 'Escape') {
-      setEdited(null);
+    if (isEscape(event)) {
+      close();
     } else if (isPlainEnter(event) && edited.trim()) {
       event.preventDefault();
       node.current?.querySelector<HTMLElement>('.oa-mod-primary')?.click();
@@ -106,7 +117,7 @@ export function TurnPrompt({ turn, revealed }: { turn: Turn; revealed: StepAddre
     <div className="oa-editing" ref={node}>
       <textarea
         className="oa-input"
-        autoFocus
+        autoFocus={editPressed.current}
         rows={Math.min(10, edited.split('\n').length + 2)}
         aria-label={trans.__('Edited message')}
         value={edited}
@@ -124,7 +135,7 @@ export function TurnPrompt({ turn, revealed }: { turn: Turn; revealed: StepAddre
         <ActionButton look="primary" disabled={!edited.trim()} onClick={branch}>
           {trans.__('Branch')}
         </ActionButton>
-        <ActionButton onClick={() => setEdited(null)}>{trans.__('Cancel')}</ActionButton>
+        <ActionButton onClick={close}>{trans.__('Cancel')}</ActionButton>
       </div>
     </div>
   );

@@ -83,7 +83,7 @@ export const TurnView = memo(function TurnView({ turn, isLast, idle, revealed }:
       >
         {show}
       </Latest>
-      <Children items={turn.children} />
+      <Children items={turn.children} turn={turn.number} />
       {turn.trusted &&
         [...turn.questions].map(([id, { question }]) => <Approval key={id} question={question} />)}
       {end?.completion && (

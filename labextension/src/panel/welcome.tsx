@@ -36,7 +36,7 @@ export function Welcome() {
       <h3>{trans.__('Ask about this notebook')}</h3>
       <p>{trans.__('The agent adds cells and runs them in your kernel, with your variables.')}</p>
       {suggestions(trans, session.context.model).map(text => (
-        <Suggestion key={text} text={text} onClick={() => session.suggest(text)} />
+        <Suggestion key={text} text={text} onClick={() => session.outbox.suggest(text)} />
       ))}
       <p className="oa-quiet">
         {trans.__(

@@ -3,12 +3,12 @@
 import React, { useEffect, useRef, useState } from 'react';
 
 import { messageOf } from '../api';
-import { recall, recallList, remember, rememberList } from '../chat/memory';
 import type { Session } from '../chat/session';
 import { useServices, useTrans } from '../panel/context';
 import { ActionButton, Fold, Notice } from '../panel/controls';
 import { spent } from '../panel/format';
 import { Markdown } from '../panel/markdown';
+import { recall, remember, useKept } from '../storage';
 import type { DraftRequest, Explanation, Recommendation, RunQuestion, RunView } from '../wire';
 import { namesOf, own, parse } from './draft';
 import { Text } from './fields';
@@ -106,9 +106,9 @@ export function AskForm({ session, run }: { session: Session; run: RunView }) {
   const trans = useTrans();
   const key = `${session.path}#${run.id}`;
   const [question, setQuestion] = useTyped(key);
-  const [told, setTold] = useState(() => recallList<Explanation>(key));
+  const [answers, setTold] = useKept<Explanation[]>(key);
+  const told = answers ?? [];
   const { send, controls } = useConsultation((answer: Explanation) => {
-    rememberList(key, [...told, answer]);
     setTold([...told, answer]);
     if (recall(key).text === answer.question) {
       setQuestion('');

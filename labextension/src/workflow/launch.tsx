@@ -6,10 +6,10 @@ import { UUID } from '@lumino/coreutils';
 import React, { useRef, useState } from 'react';
 
 import { messageOf } from '../api';
-import { recall, remember } from '../chat/memory';
 import { postures } from '../panel/composer';
 import { useServices } from '../panel/context';
 import { ActionButton, Fold, Notice } from '../panel/controls';
+import { recall, remember } from '../storage';
 import type { Lack, RunRequest, RunView } from '../wire';
 import { Choice, Count, Lines, Text } from './fields';
 import type { Notebooks } from './notebooks';
