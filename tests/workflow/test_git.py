@@ -155,7 +155,7 @@ import os, sys
 from openai4s_jupyter.cli import main
 
 def die(event, arguments):
-    if event == "os.rename" and os.fspath(arguments[1]) == sys.argv[1]:
+    if event == "os.link" and os.fspath(arguments[1]) == sys.argv[1]:
         os._exit(9)
 
 sys.addaudithook(die)
@@ -172,10 +172,12 @@ async def test_a_crash_during_the_write_back_loses_nothing(troupe, tmp_path):
     assert died.returncode == 9
     async with WorkflowRun(tmp_path / "run.ipynb", resume=True) as run:
         assert (run.view.status, run.view.git.delivery) == ("completed", None)
-        assert [(tmp_path / name).read_text() for name in "abc"] == ["new", "old", "old"]
+        assert [path.read_text() for path in tmp_path.glob(f".~{run.view.id}-*")] == ["old"]
+        assert [(tmp_path / name).read_text() for name in "ac"] == ["new", "old"]
         assert (await run.deliver()).git.delivery.done
     found = contents(tmp_path)
     assert [found.pop(name) for name in "abc"] == [b"new"] * 3 and found.keys() == {"run.ipynb", "workflow.json"}
+    assert contents(next(tmp_path.glob(".openai4s/git/*/replaced"))) == dict.fromkeys("abc", b"old")
 
 
 async def test_a_run_at_rest_keeps_its_worktree_and_a_cancelled_one_is_written_back_on_request(stage, troupe, tmp_path):

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import itertools
 import os
 import shutil
 import subprocess
@@ -137,6 +138,44 @@ def test_a_standing_denial_holds_for_the_write_back(tmp_path):
     write(places.worktree, {"closed/x": "x"})
     assert "your rules" in deliver(places, is_denied=lambda path: "closed" in path.parts).conflicts[0].why
     assert contents(tmp_path) == {}
+
+
+@pytest.mark.parametrize("by_renaming", [False, True])
+@pytest.mark.parametrize(("old", "new"), [("old", "the run's"), ("old", None), (None, "the run's")])
+def test_a_save_at_any_instant_of_the_write_back_stays(tmp_path, monkeypatch, old, new, by_renaming):
+    def preceded(step):
+        def take(*arguments, **options):
+            if next(steps) == instant:
+                with open(workspace / ("saving" if by_renaming else "a"), "w") as file:  # noqa: PTH123
+                    file.write("the user's")
+                if by_renaming:
+                    os.replace(file.name, workspace / "a")  # noqa: PTH105
+            return step(*arguments, **options)
+
+        return take
+
+    for instant in itertools.count():
+        write(workspace := tmp_path / str(instant), {"other": ""} | ({"a": old} if old else {}))
+        places, steps = begin(workspace)[0], itertools.count()
+        write(places.worktree, {"a": new}) if new else (places.worktree / "a").unlink()
+        with monkeypatch.context() as patch:
+            for name in ("rename", "replace", "link", "unlink"):
+                patch.setattr(os, name, preceded(getattr(os, name)))
+            deliver(places)
+        if next(steps) <= instant:
+            break
+        assert contents(workspace) == {"other": b"", "a": b"the user's"}, instant
+    assert instant > 1 and contents(workspace).get("a") == (new and new.encode())
+
+
+def test_a_program_that_has_a_replaced_file_open_loses_nothing(tmp_path):
+    write(tmp_path, {"log": "1"})
+    places, _ = begin(tmp_path)
+    write(places.worktree, {"log": "the run's"})
+    with (tmp_path / "log").open("a") as log:
+        assert deliver(places).done
+        log.write("2")
+    assert (places.repository / "replaced/log").read_text() == "12"
 
 
 def change(folder, edits, who):

@@ -1,15 +1,17 @@
 """Writes a worktree's changes back to the workspace, and never over the user's. Everything here blocks on the disk.
 
 It keeps no record of its progress. A file is as the snapshot found it, as the run left it, or the user's, so a
-write-back that was cut off is simply made again.
+write-back that was cut off is simply made again. No file is checked and then replaced, since a save could come between:
+it is taken from its place and then checked, and the new one takes the name only if that is still free.
 """
 
+import hashlib
 import json
 import os
 import shutil
 import stat
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +38,7 @@ def write_back(
     whys, deleted = dict[Change, str](), set[str]()
     try:
         for change in changes:
+            _put_back(places, change.name)
             whys[change] = _conflict(places.workspace, change, deleted, is_denied)
             if change.after is None and not whys[change]:
                 deleted.add(change.name)
@@ -124,17 +127,11 @@ def _apply(places: Places, change: Change) -> str:
         return ""
     if now not in (None, change.before):
         return _CHANGED
-    if seen:
-        # The history holds neither ignored files nor large ones.
-        kept = places.own(places.repository / "replaced" / change.name)
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        kept.unlink(missing_ok=True)
-        flush(Path(shutil.copy2(path, kept)))
     if change.after is not None:
-        return "" if _put(places, change, path, seen) else _CHANGED
-    if signature(path) != seen:
+        with _staged(places, change, path, like=path if seen else None) as staged:
+            return "" if _swap(places, change.name, seen, staged) else _CHANGED
+    if not _swap(places, change.name, seen, None):
         return _CHANGED
-    path.unlink()
     with suppress(OSError):
         for parent in Path(change.name).parents[:-1]:
             if not (places.worktree / parent).is_dir():
@@ -142,8 +139,56 @@ def _apply(places: Places, change: Change) -> str:
     return ""
 
 
-def _put(places: Places, change: Change, path: Path, seen: Signature | None) -> bool:
-    """At once, if the file is still as it was `seen`. What a crash leaves has the same name next time, and goes."""
+def _swap(places: Places, name: str, seen: Signature | None, new: Path | None) -> bool:
+    """Put the new file, or none, in the place of the one that was `seen`. Say whether that one was still there."""
+    path, taken = places.workspace / name, _taken(places, name)
+    try:
+        if seen:
+            with suppress(FileNotFoundError):
+                path.rename(taken)
+        if is_done := signature(taken) == seen and (new is None or _claim(path, new)):
+            _keep(places, name)
+        return is_done
+    finally:
+        _put_back(places, name)
+
+
+def _taken(places: Places, name: str) -> Path:
+    """Where a file is for the instant in which it is checked. It is beside it, and so on the same disk."""
+    return (places.workspace / name).with_name(f".~{places.run}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:16]}")
+
+
+def _put_back(places: Places, name: str) -> None:
+    if os.path.lexists(taken := _taken(places, name)):
+        places.own(taken.parent)
+        if not _claim(places.workspace / name, taken):
+            _keep(places, name)
+
+
+def _keep(places: Places, name: str) -> None:
+    """The history lacks ignored and large files. It is moved, so that a program which has it open writes on into it."""
+    if os.path.lexists(taken := _taken(places, name)):
+        kept = places.own(places.repository / "replaced" / name)
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(taken, kept, lambda source, copy: flush(Path(shutil.copy2(source, copy))))
+
+
+def _claim(path: Path, file: Path) -> bool:
+    """Move the file there, unless the name is taken."""
+    try:
+        os.link(file, path, follow_symlinks=False)
+    except (OSError, NotImplementedError):
+        # Some network and FAT drives have no hard links.
+        if is_free := not os.path.lexists(path):
+            file.rename(path)
+        return is_free
+    file.unlink()
+    return True
+
+
+@contextmanager
+def _staged(places: Places, change: Change, path: Path, like: Path | None) -> Iterator[Path]:
+    """The run's version, beside the path. What a crash leaves has the same name next time, and goes."""
     assert change.after
     staged = path.with_name(f".~{places.run}.tmp")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -152,10 +197,8 @@ def _put(places: Places, change: Change, path: Path, seen: Signature | None) -> 
         if change.after.startswith(LINK):
             staged.symlink_to(change.after.removeprefix(LINK))
         else:
-            _copy(places.worktree / change.name, staged, like=path if seen else None)
-        if free := signature(path) == seen if seen else not os.path.lexists(path):
-            staged.replace(path)
-        return free
+            _copy(places.worktree / change.name, staged, like)
+        yield staged
     finally:
         staged.unlink(missing_ok=True)
 
@@ -179,7 +222,8 @@ def _set_aside(places: Places, clashes: list[Change]) -> str:
     name, written = places.aside, [change for change in clashes if change.after]
     for change in written:
         path = places.own(Path(name, change.name).parent) / Path(change.name).name
-        found = fingerprint(places.workspace / name, change.name)
-        if found != change.after and not _put(places, change, path, None):
-            raise UserError(f"{name}/{change.name} exists already. Move it away.")
+        if fingerprint(places.workspace / name, change.name) != change.after:
+            with _staged(places, change, path, like=None) as staged:
+                if not _claim(path, staged):
+                    raise UserError(f"{name}/{change.name} exists already. Move it away.")
     return name * bool(written)
