@@ -1262,6 +1262,10 @@ export interface HopEnded {
   workflow: {
     [k: string]: JsonValue;
   } | null;
+  /**
+   * Of the whole run, where this completes it.
+   */
+  task_status: 'completed' | 'partial' | 'blocked' | 'failed';
 }
 /**
  * An outside harness has the agent's turn, in the conversation that it knows by that id.

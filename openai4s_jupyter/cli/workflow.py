@@ -163,7 +163,9 @@ async def _drive(arguments: Namespace, terminal: Terminal) -> int:
         with on_signals(stop):
             view = await run.wait()
     _show(view, arguments, terminal)
-    return 0 if view.status == "completed" and not is_undelivered(view) else 130 if stopped else 3
+    if view.completion and not is_undelivered(view):
+        return 3 if view.completion.task_status in ("failed", "blocked") else 0
+    return 130 if stopped else 3
 
 
 async def _attend(arguments: Namespace, terminal: Terminal) -> int:
@@ -209,6 +211,8 @@ def _show(view: RunView, arguments: Namespace, terminal: Terminal) -> None:
         print(view.model_dump_json(exclude={"workflow"}))
         return
     status = "pausing after this turn" if view.pausing else view.status.replace("_", " ")
+    if view.completion and view.completion.task_status != "completed":
+        status = f"ended, with the task {view.completion.task_status}"
     terminal.line(f"Run {view.id}: {status}", "bold")
     terminal.line(f"Turns: {' '.join(view.trace) or 'none'}" + f"; next: {view.agent}" * bool(view.agent))
     for name, count in view.loops.items():

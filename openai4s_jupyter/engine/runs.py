@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
+from .completion import TaskStatus
 from .values import Value
 
 Cause = Literal["start", "edge", "assigned", "branch", "accept", "batch", "failure", "message", "reconfigured"]
@@ -108,6 +109,8 @@ class HopEnded(Value):
     """How many of the user's messages Main has dealt with by now."""
     workflow: dict[str, JsonValue] | None = None
     """After a reconfiguration."""
+    task_status: TaskStatus = "completed"
+    """Of the whole run, where this completes it."""
 
 
 class SessionOpened(Value):

@@ -5,9 +5,9 @@ import json
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, BeforeValidator, JsonValue, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
-from ..engine.completion import Completion
+from ..engine.completion import Completion, TaskStatus
 from ..engine.delegation import Text
 from ..engine.errors import describe
 from ..engine.schema import tool_spec
@@ -46,15 +46,18 @@ class Desk:
                 )
             self.move = move
 
-    async def take_submitted(self, output: JsonValue) -> None:
+    async def take_submitted(self, completion: Completion) -> None:
         """A model without tools submits its decision as a value."""
-        if not isinstance(output, dict) or "decision" not in output:
+        if not isinstance(output := completion.output, dict) or "decision" not in output:
             return
         tool = next((tool for tool in self.tools if tool.name == output["decision"]), None)
         if tool is None:
             raise ToolError(f"The decision {output['decision']!r} is not open to you now.")
+        given = {key: output[key] for key in output.keys() - {"decision"}}
+        if isinstance(tool, CompleteProject):
+            given.setdefault("task_status", completion.task_status)
         try:
-            arguments = tool.arguments.model_validate({key: output[key] for key in output.keys() - {"decision"}})
+            arguments = tool.arguments.model_validate(given)
         except ValidationError as error:
             raise ToolError(f"Invalid arguments for {tool.name}: {describe(error)}.") from None
         await self.take(tool, arguments, 0)
@@ -64,7 +67,8 @@ class Desk:
         if self.move is None:
             return None
         tells = self.move.kind == "complete" or self.can.agent != MAIN
-        return Completion(summary=self.move.text if tells else "Decided.", output=self.move.kind)
+        summary = self.move.text if tells else "Decided."
+        return Completion(summary=summary, output=self.move.kind, task_status=self.move.task_status)
 
 
 class _Decision(Tool[Any]):
@@ -113,17 +117,18 @@ class RouteToAgent(_Decision):
 
 class CompleteProject(_Decision):
     name = "complete_project"
-    description = "End the whole run, once the termination condition is met."
+    description = "End the whole run, once the termination condition is met or cannot be met."
     title = "Complete the run"
 
     class Arguments(Value):
         rationale: Text
         """The user's final answer, in Markdown: the result, the evidence that you checked, and the limits."""
+        task_status: TaskStatus = "completed"
 
     arguments = Arguments
 
     async def move(self, arguments: Arguments, step: int) -> Move:
-        return Move("complete", arguments.rationale)
+        return Move("complete", arguments.rationale, task_status=arguments.task_status)
 
 
 class RequestUser(_Decision):

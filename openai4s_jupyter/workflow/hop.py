@@ -139,7 +139,7 @@ class Hop:
             ending = await Crew(self.chat, self.frame, order, self.gate, self.stop).run()
         try:
             if ending.completion and not desk.move:
-                await desk.take_submitted(ending.completion.output)
+                await desk.take_submitted(ending.completion)
         except UserError as error:
             return ending, str(error)
         return ending, ""

@@ -166,10 +166,12 @@ class Leg:
                 position=after,
                 messages_read=run.messages_read if move.kind in ("failed", "undecided") else dealt_with,
                 workflow=move.workflow.as_json() if move.workflow else None,
+                task_status=move.task_status,
             )
         )
         if after.halt != "completed":
             return ending
         source = inert(f"### Conclusion\n\n{move.text}")
         root.emit(CellInserted(cell=Cell(id=new_cell_id(), cell_type="markdown", source=source, metadata=root.mark(0))))
-        return TurnEnded(stop_reason="completed", completion=Completion(summary=move.text), figures=ending.figures)
+        completion = Completion(summary=move.text, task_status=move.task_status)
+        return TurnEnded(stop_reason="completed", completion=completion, figures=ending.figures)

@@ -70,13 +70,16 @@ def message(run: RunState, position: Position, can: Capability, unread: Sequence
 
 def ways_to_end(workflow: Workflow, can: Capability, *, tools: bool) -> str:
     ways = [f"route_to_agent(target, assignment), with one of: {', '.join(can.targets)}"] * bool(can.targets)
-    ways += ["complete_project(rationale), if the termination condition is met"] * can.may_complete
+    if can.may_complete:
+        ways.append(
+            'complete_project(rationale), if the termination condition is met; add task_status "failed" to give up'
+        )
     ways += ["request_user(message)"] * can.may_ask
     if can.may_reconfigure:
         ways.append(f"apply_workflow(base_hash, changes, rationale); the hash is {workflow.digest}")
     if not ways:
         return "End with your handoff." if can.agent != MAIN else "No decision is open to you."
-    ways += ["your handoff, if it is not"] * (can.agent != MAIN and not can.targets)
+    ways += ["your handoff, if the work must go on"] * (can.agent != MAIN and not can.targets)
     lines = ["End this turn with one of these:", *(f"- {way}" for way in ways)]
     if can.agent == MAIN and not can.may_complete and not can.weak_branch:
         terminal = workflow.orchestration.termination.agent

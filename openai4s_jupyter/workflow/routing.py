@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ..engine.completion import TaskStatus
 from ..engine.runs import Cause, HopKind, LoopCount, Position
 from .format import FINISH, MAIN, Workflow
 
@@ -38,6 +39,8 @@ class Move:
     target: str = ""
     workflow: Workflow | None = None
     """What `apply` puts in force."""
+    task_status: TaskStatus = "completed"
+    """What `complete` says of the whole run."""
 
 
 def start(workflow: Workflow) -> Position:

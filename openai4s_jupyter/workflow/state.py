@@ -35,6 +35,7 @@ STATE_TYPES = (
     *GIT_TYPES,
 )
 _CUT_OFF = "was cut off"
+_WAITED = "ended with jobs to wait for"
 
 
 class Reconfiguration(Value):
@@ -102,6 +103,8 @@ class RunState:
         """Those conversations that an outside harness keeps."""
         self.unfinished: dict[str, str] = {}
         """What became of an agent's last turn, where it did not end well."""
+        self.is_retry = False
+        """The agent at work failed in its last turn, or was cut off."""
         self.published: dict[str, Published] = {}
         self.reconfigurations: list[Reconfiguration] = []
         self.completion: Completion | None = None
@@ -148,7 +151,7 @@ class RunState:
             case HopStarted():
                 self._hop_started(event, record.seq)
             case HopWaiting():
-                self.awaited_jobs, self.unfinished[event.agent] = event.jobs, "ended with jobs to wait for"
+                self.awaited_jobs, self.unfinished[event.agent] = event.jobs, _WAITED
             case HopEnded():
                 self._hop_ended(event)
             case GitCommitted() | GitDelivered() | GitPushed() if self.git:
@@ -174,6 +177,7 @@ class RunState:
 
     def _hop_started(self, event: HopStarted, seq: int) -> None:
         agent, self.position = event.position.agent, event.position
+        self.is_retry = self.unfinished.get(agent, _WAITED) != _WAITED
         self.frames[agent], self.unfinished[agent] = event.frame, _CUT_OFF
         self.interrupting &= agent != MAIN
         self.awaited_jobs = ()
@@ -195,7 +199,8 @@ class RunState:
         if event.workflow is not None:
             self._reconfigured(event.text, event.workflow)
         if event.position.halt == "completed":
-            self.status, self.completion = "completed", Completion.model_construct(summary=event.text)
+            self.status = "completed"
+            self.completion = Completion.model_construct(summary=event.text, task_status=event.task_status)
 
     def _reconfigured(self, rationale: str, document: Json) -> None:
         before, after = (json.dumps(each, indent=2, ensure_ascii=False) for each in (self.document, document))

@@ -13,7 +13,7 @@ import pytest
 from openai4s_jupyter import UserError, ask_about_workflow
 from openai4s_jupyter.cli import main
 from openai4s_jupyter.workflow.harness import calls, keeper
-from openai4s_jupyter.workflow.harness.catalogue import listing, named, own_file
+from openai4s_jupyter.workflow.harness.catalogue import inherited, listing, named, own_file
 from tests.cast import text_of
 from tests.jobs.support import until
 from tests.teams import complete, save, team
@@ -128,6 +128,16 @@ async def test_a_worker_works_under_the_gate_and_decides_with_its_turns_secret(
     assert port not in [each.laddr.port for each in psutil.Process().net_connections() if each.status == "LISTEN"]
 
 
+def test_a_harness_inherits_no_password_however_short_or_plain(monkeypatch, tmp_path):
+    withheld = {"PGPASSWORD": "1234", "MYSQL_PWD": "abc", "LAB_PASSPHRASE": "two words", "SMB_PASS": "/x9!"}
+    withheld |= {"DATABASE_URL": "postgresql+psycopg://me:abc@db/lab", "ODBC": "Server=db;Uid=me;Pwd=abc"}
+    kept = {"MAX_THINKING_TOKENS": "8000", "GOOGLE_APPLICATION_CREDENTIALS": str(tmp_path), "OLDPWD": "/gone"}
+    kept |= {"LAB_URL": "https://lab.example:8443/@me", "TOKENIZERS_PARALLELISM": "false"}
+    for name, value in (withheld | kept).items():
+        monkeypatch.setenv(name, value)
+    assert inherited(()).keys() & (withheld | kept).keys() == kept.keys()
+
+
 async def test_a_crash_and_a_reported_failure_are_tried_again_in_the_same_conversation(stage, troupe, lab):
     lab.install(failure={"lab": {"state": "broken"}})
     lab.script(
@@ -140,7 +150,7 @@ async def test_a_crash_and_a_reported_failure_are_tried_again_in_the_same_conver
     assert (await run.wait()).trace == ("a", "a", "a", "main") and "from a:\nIt is 42." in troupe.told("main")
     first, second, third = (each.session for each in await events_of(run, "a", "session_opened"))
     assert first == second != third and lab.is_gone()
-    assert "failed: lab ended. It said: Out of weights" in lab["prompt"][1] and "in a team" not in lab["prompt"][1]
+    assert "failed: lab ended. It said: Out of weights" in lab["prompt"][1] and "in a team" in lab["prompt"][1]
     assert all(text in lab["prompt"][2] for text in ("in a team", "could not be restored", "lab failed. HTTP 500"))
     assert [each.prose for each in await events_of(run, "a", "replied")] == ["HTTP 500", "It is 42."]
     assert [each.usage.input_tokens for each in await events_of(run, "a", "metered")] == [None, None, 5, 7]
@@ -253,7 +263,7 @@ def test_a_users_entry_adjusts_a_preset_and_a_wrong_one_is_named():
     assert [each.name for each in listing() if "is wrong" in each.problem] == ["odd"]
 
 
-async def test_a_job_that_is_approved_late_runs_once_wakes_its_harness_and_is_explained(
+async def test_a_job_that_is_approved_late_runs_once_wakes_its_harness_despite_a_crash_and_is_explained(
     stage, troupe, lab, tmp_path, monkeypatch
 ):
     async def answer(question):
@@ -265,14 +275,16 @@ async def test_a_job_that_is_approved_late_runs_once_wakes_its_harness_and_is_ex
     lab.script(
         [("use", "job", first), ("use", "job", again), ("say", "I wait.")],
         [("say", "Submitted.")],
+        [("crash",)],
         [("run", "tr 4 5 < mass"), ("say", "x" * 200_000), ("run", "true"), ("say", "It is 42.")],
     )
     troupe.add(main=[complete()])
     document = team({"a": "main"}, agents={"a": OUTSIDE | {"experimentMcp": True}}) | {"git": {"enabled": True}}
     view = await stage.run(document, options={"approve": "auto", "on_question": answer})
-    assert view.trace == ("a", "main") and "It is 42." in troupe.told("main")
+    assert view.trace == ("a", "a", "main") and "It is 42." in troupe.told("main")
     assert all("still under way" in result for result in lab["result"]) and "job has ended" in lab["prompt"][1]
-    assert ["mass 42" in prompt for prompt in lab["prompt"]] == [False, False, True]
+    assert ["mass 42" in prompt for prompt in lab["prompt"]] == [False, False, True, True]
+    assert ["in a team" in prompt for prompt in lab["prompt"]] == [True, False, False, True]
     assert (tmp_path / "mass").read_text() == "mass 42\n"
     troupe.model.add("It weighed.")
     await asyncio.to_thread(ask_about_workflow, tmp_path / "run.ipynb", "How?")

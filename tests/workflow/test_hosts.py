@@ -11,7 +11,7 @@ from openai4s_jupyter.cli import main
 from tests.agents import finish, use
 from tests.live_server import LiveServer
 from tests.scripted import Fail, ScriptedModel
-from tests.teams import agent_of, complete, route, save, tools_of, turn_message
+from tests.teams import agent_of, complete, route, save, team, tools_of, turn_message
 from tests.workflow.vectors import PATCH, VECTORS
 
 RIGHTS = {"complete_project": "complete", "request_user": "ask", "apply_workflow": "apply"}
@@ -93,6 +93,18 @@ def test_the_command_line(name, model, tmp_path, capsys):
     )
     check(json.loads(capsys.readouterr().out.splitlines()[-1]), vector, player, model)
     assert code == (0 if vector.status == "completed" else 3)
+
+
+@pytest.mark.parametrize(("task_status", "code"), [("failed", 3), ("blocked", 3), ("partial", 0)])
+def test_the_exit_code_tells_that_main_gave_up(task_status, code, model, tmp_path, capsys):
+    model.reset()
+    model.add(use("complete_project", rationale="The data has no masses.", task_status=task_status))
+    notebook = ["--notebook", str(tmp_path / "run.ipynb")]
+    flags = ["--model", "openai-compatible:scripted", "--base-url", model.url, "--approve", "auto"]
+    assert main(["workflow", "run", str(save(tmp_path, team({}))), "Find it.", *notebook, *flags]) == code
+    assert f"ended, with the task {task_status}" in capsys.readouterr().out
+    assert main(["workflow", "show", *notebook, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["completion"]["task_status"] == task_status
 
 
 def at_rest(server, notebook):

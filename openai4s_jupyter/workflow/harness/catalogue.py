@@ -20,6 +20,7 @@ from ...engine.errors import ForbiddenError, UserError, describe
 from ...engine.runs import Position
 from ...engine.values import ModelTraits, Value
 from ...home import PrivateFile
+from ...inkernel.secrets import may_be_secret
 from ...kernel.owned import environment_without
 from ..format import MAIN, OWN_HARNESS, Json, Workflow, merge_patch
 from ..routing import capability
@@ -168,7 +169,8 @@ def check_allowed(workflow: Workflow, settings: OpenAI4S, *, isolated: bool) -> 
 
 def inherited(secrets: Collection[str]) -> dict[str, str]:
     """Jupyter's environment, without any secret."""
-    kept = {key: x for key, x in environment_without(secrets).items() if not key.startswith(_JUPYTERS_OWN)}
+    others = environment_without(secrets).items()
+    kept = {key: x for key, x in others if not (key.startswith(_JUPYTERS_OWN) or may_be_secret(key, x))}
     return kept | {"PATH": _search_path()}
 
 

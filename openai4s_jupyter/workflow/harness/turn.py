@@ -139,7 +139,7 @@ class HarnessTurn:
             raise UserError(f"{title} was not started for {self._can.agent}. {error}") from None
 
     async def _open(self, session: Session, server: schema.HttpMcpServer) -> str:
-        """Return the turn's message."""
+        """Return the turn's message. A harness may have died before it read the last, so a retry tells all again."""
         frame, settings, agent = self._frame, self._settings, self._can.agent
         has_tools = await session.greet()
         if not has_tools and (agent == MAIN or self._can.targets or self._can.may_complete):
@@ -154,6 +154,8 @@ class HarnessTurn:
                 await session.choose(category, value)
         text = await self._message(has_tools=has_tools, restored=session.id == earlier)
         frame.emit(SessionOpened(agent=agent, harness=settings.outside, session=session.id))
+        if self._run.is_retry:
+            frame.history.jobs_told.clear()
         jobs, ended = await self._jobs.tell(_CAP)
         text = "\n\n".join(filter(None, (jobs, text)))
         frame.emit(Briefed(text=text, jobs=ended))
@@ -162,7 +164,7 @@ class HarnessTurn:
     async def _message(self, *, has_tools: bool, restored: bool) -> str:
         frame, order, notes = self._frame, self._order, texts()["harness"]
         redact, history = frame.services.redactor.text, frame.history.messages
-        kept, parts = history if restored else [], list[str]()
+        kept, parts = history if restored and not self._run.is_retry else [], list[str]()
         if not any(redact(order.instructions) in message.text for message in kept):
             parts += (order.instructions, notes["tools" if has_tools else "no_tools"].format(server=SERVER))
         if history and not restored:
