@@ -15,17 +15,23 @@ STARTED = "started"
 """Made before the command runs, which is why it never runs twice."""
 CANCEL = "cancel"
 END = "end.json"
+ROOM = "room"
+"""Made with the record and overwritten with the end, so that a job which fills the disk can still say how it ended."""
 LOGS = ("earlier.log", "latest.log")
 SLURM = "slurm"
 
 
-def mark(file: Path, content: str = "") -> bool:
+def mark(file: Path, content: str = "", room: Path | None = None) -> bool:
     """Make the file durably and whole, unless it is there. Say whether this call made it."""
     part = file.with_name(f"{os.urandom(6).hex()}.part")
     try:
-        with part.open("w", encoding="utf-8") as stream:
+        if room:
+            with suppress(FileNotFoundError):
+                room.rename(part)
+        part.touch()
+        with part.open("r+", encoding="utf-8") as stream:
             stream.write(content)
-            stream.flush()
+            stream.truncate()
             os.fsync(stream.fileno())
         os.link(part, file)
     except FileExistsError:
@@ -42,4 +48,5 @@ def mark(file: Path, content: str = "") -> bool:
 
 def end(folder: Path, state: str, detail: str = "", exit_code: int | None = None) -> None:
     """The first end that is written stands."""
-    mark(folder / END, json.dumps({"state": state, "detail": detail, "exit_code": exit_code, "time": time.time()}))
+    ending = {"state": state, "detail": detail, "exit_code": exit_code, "time": time.time()}
+    mark(folder / END, json.dumps(ending), folder / ROOM)

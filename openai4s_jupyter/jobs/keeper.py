@@ -1,12 +1,12 @@
 """The process that runs a job's command once, keeps its output within bounds, and writes how it ended."""
 
+import errno
 import json
 import os
 import select
 import signal
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from ..kernel.offspring import Offspring
@@ -24,6 +24,7 @@ class Keeper:
         self._record = json.loads((folder / files.RECORD).read_bytes())
         self._terminated = False
         self._cancelled = False
+        self._gap = ""
 
     def run(self) -> int:
         folder = self._folder
@@ -35,20 +36,30 @@ class Keeper:
         try:
             code = self._watch()
         except OSError as error:
-            files.end(folder, "failed", f"It could not run: {error}")
+            self._end("failed", f"It could not run: {error}")
             return 1
         if self._cancelled:
-            files.end(folder, "cancelled")
+            self._end("cancelled")
         elif self._record["backend"] == "slurm" and (self._terminated or code == -signal.SIGTERM):
             # Only Slurm knows whether that was its time limit, a preemption or a person.
             return 1
         elif self._terminated:
-            files.end(folder, "lost", "It was stopped from outside, as when the machine shuts down.")
+            self._end("lost", "It was stopped from outside, as when the machine shuts down.")
         elif code < 0:
-            files.end(folder, "failed", f"Signal {-code} ended it ({signal.strsignal(-code)}).")
+            self._end("failed", f"Signal {-code} ended it ({signal.strsignal(-code)}).")
         else:
-            files.end(folder, "failed" if code else "succeeded", exit_code=code)
+            self._end("failed" if code else "succeeded", exit_code=code)
         return code if code >= 0 else 1
+
+    def _end(self, state: str, detail: str = "", exit_code: int | None = None) -> None:
+        """Some file systems need room even to overwrite, and then the result waits here until there is some."""
+        while True:
+            try:
+                return files.end(self._folder, state, f"{detail} {self._gap}".strip(), exit_code)
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT) or self._terminated:
+                    raise
+                time.sleep(_GLANCE_SECONDS)
 
     def _terminate(self, *_: object) -> None:
         self._terminated = True
@@ -76,12 +87,14 @@ class Keeper:
         data = os.read(output, 1 << 20)
         earlier, latest = (self._folder / name for name in files.LOGS)
         # A full disk costs the log, and not the job.
-        with suppress(OSError):
+        try:
             with latest.open("ab") as log:
                 log.write(data)
                 is_full = log.tell() >= LOG_BYTES
             if is_full:
                 latest.replace(earlier)
+        except OSError as error:
+            self._gap = f"Part of its log was not saved: {error.strerror}."
 
 
 if __name__ == "__main__":

@@ -88,6 +88,7 @@ class JobStore:
             (folder := chat / secrets.token_hex(4)).mkdir()
             with _locked(folder, to_launch=True) as lock:
                 assert lock is not None
+                files.mark(folder / files.ROOM, " " * 4000)
                 files.mark(folder / files.RECORD, record.model_dump_json())
                 _launch(folder, record, env, lock)
         return self._look(folder, record)

@@ -4,8 +4,10 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
@@ -15,6 +17,7 @@ from openai4s_jupyter.cli import main
 from openai4s_jupyter.home import home
 from openai4s_jupyter.jobs import keeper, store
 from openai4s_jupyter.ledger.schema import prepare
+from tests.conftest import require_program
 from tests.jobs.support import HELD, launch, release, until
 
 
@@ -85,3 +88,15 @@ def test_a_log_is_bounded_and_reads_as_in_a_terminal(tmp_path):
     log = jobs.log(job.id)
     assert log.startswith("…") and log.endswith("flood\n99%\nbad \ufffd\n") and len(log) == store.LOG_CHARACTERS + 1
     assert sum(file.stat().st_size for file in home().rglob("*.log")) < 2.2 * keeper.LOG_BYTES
+
+
+def test_a_job_that_fills_the_disk_still_says_how_it_ended():
+    require_program("bwrap")
+    fills = f"cat /dev/zero > {home()}/filler; seq 10000; exit 7"
+    code = (
+        "from pathlib import Path; from tests.jobs.support import Jobs, launch\n"
+        f"print(Jobs('.').wait(launch(Path.cwd(), {fills!r}).id).status)"
+    )
+    small = ["bwrap", "--dev-bind", "/", "/", "--size", "100000", "--tmpfs", home()]
+    said = subprocess.check_output([*small, sys.executable, "-c", code], cwd=Path(__file__).parents[2], text=True)
+    assert said == "failed with exit code 7. Part of its log was not saved: No space left on device.\n"
