@@ -9,19 +9,33 @@ from .code import Call, Code
 NO_SEED = "draws random numbers with no seed. Set one before it, and run the notebook again"
 TODAY = "reads the clock, so its results change with the date. Write the date out"
 
+# The replay sees any draw from NumPy's generator in the kernel. These are named for when they run in other processes.
+_MODELS = (
+    r"sklearn\..*\.(?:(?:RandomForest|ExtraTrees?|DecisionTree|GradientBoosting|AdaBoost|Bagging|MLP|SGD|RANSAC)"
+    r"(?:Classifier|Regressor)|\w*(?:KMeans|GaussianMixture|ShuffleSplit)|Repeated\w*KFold|RandomizedSearchCV"
+    r"|IsolationForest|TSNE|MDS|FastICA|TruncatedSVD|Spectral\w+|LatentDirichletAllocation|permutation_importance"
+    r"|shuffle|resample)"
+)
+_ASKS_FOR_CHANCE = {"shuffle", "probability"}
+_DRAWS_IN_VAIN = re.compile(r"sklearn\..*\.(?:(?:Nu)?SV[CR]|OneClassSVM|\w*(?:Lasso|ElasticNet)(?:CV)?)")
 # For each generator: the calls that seed it, and those that draw from it.
 _GENERATORS = (
     (r"random\.(?:seed|setstate)", r"random\.(?!Random$|getstate$)\w+"),
     (
         r"numpy\.random\.(?:seed|set_state)",
-        r"numpy\.random\.(?!default_rng$|get_state$)[a-z]\w*|.*(?:\.sample|\.rvs|\.train_test_split)",
+        rf"numpy\.random\.(?!default_rng$|get_state$)[a-z]\w*|.*(?:\.sample|\.rvs|\.train_test_split)|{_MODELS}",
     ),
     (r"torch\.manual_seed", r"torch\.(?:rand\w*|normal|bernoulli|multinomial)"),
-    (r"R:set\.seed", r"R:(?:sample(?:\.int|_n|_frac)?|r(?:norm|unif|binom|pois|exp|gamma|beta|t|chisq|lnorm))"),
+    (
+        r"R:set\.seed",
+        r"R:(?:sample(?:\.int|_n|_frac)?|slice_sample|r(?:norm|unif|binom|pois|exp|gamma|beta|t|chisq|lnorm)"
+        r"|kmeans|randomForest|createDataPartition|initial_split|cv\.glmnet|boot)",
+    ),
 )
+_NUMPY = 1
 _SEEDS_ALL = re.compile(r"(?:.*\.)?(?:set_(?:random_)?seeds?|seed_(?:everything|all))")
 _SEED_KEYWORDS = {"random_state", "seed", "generator", "rng"}
-_NEW_GENERATOR = re.compile(r"random\.Random|numpy\.random\.(?:default_rng|RandomState|SeedSequence|PCG64|MT19937)")
+_NEW_GENERATOR = re.compile(r"random\.Random|numpy\.random\.(?:default_rng|[A-Z]\w+)")
 _NEVER_SEEDED = re.compile(r"random\.SystemRandom|secrets\.(?:choice|rand\w+)")
 _DATE = re.compile(
     r".*(?:date|datetime|Timestamp)\.today|.*\.(?:utc)?now\(\)\.(?:date|strftime|(?:iso)?weekday)|R:Sys\.Date"
@@ -36,8 +50,11 @@ _CAUSES = {
 }
 
 
-def doubts(cells: Sequence[Code], modules: Sequence[Code]) -> dict[int, str]:
-    """By place among the cells and then the modules. A seed in a module or a function counts from the start."""
+def doubts(cells: Sequence[Code], modules: Sequence[Code], drew: int | None = None) -> dict[int, str]:
+    """By place among the cells and then the modules. A seed in a module or a function counts from the start.
+
+    `drew` is the first cell after which the replay found that NumPy's generator had been used without a seed.
+    """
     everything = (*cells, *modules)
     mentions = Counter(word for code in everything for word in re.findall(r"\w+", code.source))
 
@@ -55,6 +72,11 @@ def doubts(cells: Sequence[Code], modules: Sequence[Code]) -> dict[int, str]:
             found[place] = NO_SEED
         elif _DATE.fullmatch(call.name):
             found.setdefault(place, TODAY)
+    is_explained = NO_SEED in found.values() or any(
+        _DRAWS_IN_VAIN.fullmatch(call.name) and not call.keywords & {*_SEED_KEYWORDS, "selection"} for _, call in calls
+    )
+    if drew is not None and not is_explained:
+        found[drew] = NO_SEED
     return found
 
 
@@ -77,6 +99,11 @@ def _draws(call: Call, seeded: set[int]) -> bool:
     if _NEVER_SEEDED.fullmatch(call.name):
         return True
     generator = next((i for i, (_, draw) in enumerate(_GENERATORS) if re.fullmatch(draw, call.name)), None)
+    if call.name.startswith("sklearn."):
+        # `**options` may hold the seed.
+        if "" in call.keywords or ("shuffle" in call.switched_off and call.name.endswith(".train_test_split")):
+            return False
+        generator = _NUMPY if _ASKS_FOR_CHANCE & (call.keywords - call.switched_off) else generator
     # `rng.sample(items, 3)` is told from `frame.sample(3)` only by its name.
-    own = re.search(r"(?i)(?:rng|rand\w*|gen\w*|\br)\.sample$", call.name) and generator == 1
+    own = re.search(r"(?i)(?:rng|rand\w*|gen\w*|\br)\.sample$", call.name) and generator == _NUMPY
     return generator is not None and generator not in seeded and not own and not call.keywords & _SEED_KEYWORDS

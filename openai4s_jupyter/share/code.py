@@ -1,6 +1,7 @@
 """What a cell's code says without running: the modules, paths and calls that it names."""
 
 import ast
+import random
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -37,6 +38,8 @@ class Call:
     texts: tuple[str, ...] = ()
     """Its arguments that could be paths."""
     writes: bool = False
+    switched_off: frozenset[str] = frozenset()
+    """The keywords that are `False`."""
 
 
 @dataclass
@@ -102,6 +105,8 @@ class _Reader:
             case ast.Import():
                 code.imports |= {alias.name for alias in node.names}
                 self._imported |= {alias.asname: alias.name for alias in node.names if alias.asname}
+            case ast.ImportFrom(module="random", names=[ast.alias(name="*")]):
+                self._imported |= {name: f"random.{name}" for name in random.__all__}
             case ast.ImportFrom(level=0):
                 code.imports |= {f"{node.module}.{alias.name}" for alias in node.names}
                 self._imported |= {a.asname or a.name: f"{node.module}.{a.name}" for a in node.names}
@@ -121,7 +126,8 @@ class _Reader:
         owner = self._text(call.func.value) if isinstance(call.func, ast.Attribute) else "*"
         modes = texts if last == "open" else texts[owner == "*" :]
         writes = bool(_WRITES.fullmatch(last)) or any(map(_WRITING_MODE.fullmatch, modes))
-        code.calls.append(Call(name, not all(map(self._is_none, given)), keywords, function, tuple(texts), writes))
+        off = frozenset(each.arg or "" for each in call.keywords if getattr(each.value, "value", None) is False)
+        code.calls.append(Call(name, not all(map(self._is_none, given)), keywords, function, tuple(texts), writes, off))
         if last == MAGIC or _SHELL_CALLS.match(name):
             words = (self._text(node) for argument in call.args for node in getattr(argument, "elts", [argument]))
             self._command(" ".join(words), code)

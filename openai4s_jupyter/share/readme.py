@@ -46,7 +46,7 @@ def readme_of(notebook: str, report: ShareReport, transcript: str) -> str:
     parts = [
         f"# {_plain(notebook.removesuffix('.ipynb'))}",
         f"{_BADGE}({_BINDER})",
-        f"Open {_plain(notebook)} and run all its cells. `binder/` lists what it needs. It needs no key and no agent.",
+        f"Open {_plain(notebook)} and run all its cells. `binder/` sets up Binder. It needs no key and no agent.",
         "## Verification",
         *_verification(report),
         *_list("What was changed for sharing", report.changes),

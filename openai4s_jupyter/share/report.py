@@ -64,6 +64,8 @@ def _notes(trial: Trial, search: Search) -> Iterator[str]:
         yield f"{name} goes out as it was when a cell first read it, which is not how it is now."
     if trial.matches and (blank := sum(not has_run(cell) for cell in plan.code_cells)):
         yield f"{blank} of the cells had no saved outputs. What they show is from one replay, checked by a second."
+    if any(code.is_r for code in plan.code):
+        yield "binder/install.R was not tried. It has the R packages that the code names, and others may be needed."
     for cell, reach, code in zip(plan.code_cells, plan.reaches, plan.code, strict=True):
         if reach.services or (digest_of(cell) in search.options.confirmed and not reach.paths):
             what = " and ".join(reach.services or (NETWORK,))

@@ -47,7 +47,9 @@ class Judge:
         """`earlier` stands in for the original wherever there is none."""
         self._plan, self._modules, self._workspace = plan, modules, workspace
         self._replay, self._earlier = replay, earlier
-        self._doubts = doubts(plan.code, list(modules.values()))
+        runs = (replay.cells.get(cell.id) for cell in plan.code_cells)
+        drew = next((place for place, run in enumerate(runs) if run and "chance" in run.heard), None)
+        self._doubts = doubts(plan.code, list(modules.values()), drew)
         self._timings = timing_patterns([code.source for code in (*plan.code, *modules.values()) if not code.is_r])
         self._last_writer = {name: cell_id for cell_id, run in replay.cells.items() for name in run.wrote}
         self._unseen = False

@@ -97,6 +97,9 @@ DETERMINISTIC = {
 NOT_REPRODUCIBLE = {
     "no seed": messy("import random\nx = random.random()", "print(x)", says="no seed"),
     "no seed, and the same result by luck": messy("import random\nprint(random.randint(0, 1) < 2)", says="no seed"),
+    "no seed, where only the replay sees the draw": messy(
+        "import numpy\ndraw = numpy.random.rand", "print(draw() < 1)", says="“print(draw() < 1)” draws random numbers"
+    ),
     "a seed of None": messy("import random\nSEED = None\nprint(random.Random(SEED).random() < 1)", says="no seed"),
     "typed input": messy("name = input()", order=[], says="waits for typed input"),
     "no seed, in a file only": messy("import os\n_ = open('r.bin', 'wb').write(os.urandom(8))", says="no seed"),

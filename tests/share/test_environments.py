@@ -104,7 +104,8 @@ def test_an_r_notebook_is_verified_and_accepted_by_binder(workspace, bundle):
     nbformat.write(notebook, workspace / NAME)
     report = share(workspace / NAME, environment="new")
     assert (report.verified, report.problems, inputs(report)) == (True, (), ["in.csv"])
-    assert "were not installed anew" in report.environment
+    readme = (bundle / "README.md").read_text()
+    assert "were not installed anew" in report.environment in readme and "install.R was not tried" in readme
     assert read_notebook(bundle / NAME).metadata.kernelspec.name == "ir"
     assert 'install_version("jsonlite"' in (bundle / "binder/install.R").read_text()
     assert "binder/install.R" in repo2docker(bundle)

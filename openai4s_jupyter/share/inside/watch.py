@@ -1,7 +1,8 @@
-"""Logs what a replay's cells open, import and connect to, and refuses what a stranger could not do."""
+"""Logs what a replay's cells open, import, draw and connect to, and refuses what a stranger could not do."""
 
 from __future__ import annotations
 
+import copy
 import ipaddress
 import json
 import os
@@ -19,6 +20,15 @@ _CHANGES = {"os.remove": 1, "os.rmdir": 1, "os.rename": 2, "os.mkdir": 1, "os.tr
 
 def _within(path: str, folders: list[str]) -> bool:
     return any(path == folder or path.startswith(folder.rstrip(os.sep) + os.sep) for folder in folders)
+
+
+def _has_drawn_without_a_seed() -> bool:
+    """From NumPy's own generator, which pandas, SciPy and scikit-learn use too. Seeding it drops its first entropy."""
+    bits = getattr(getattr(sys.modules.get("numpy.random.mtrand"), "_rand", None), "_bit_generator", None)
+    sequence: Any = getattr(bits, "_seed_seq", None)
+    if bits is None or not isinstance(getattr(sequence, "entropy", None), int) or sequence.entropy < 2**64:
+        return False
+    return bool(type(bits)(sequence).random_raw() != copy.deepcopy(bits).random_raw())
 
 
 class Watch:
@@ -79,6 +89,8 @@ class Watch:
             self._modules.add(name)
             if name.count(".") < 2:
                 self._note("module", name)
+        if _has_drawn_without_a_seed():
+            self._note("chance", "numpy")
         # Python hears nothing of a file that a C library opens, but its path is often in a variable.
         for name, value in list(self._shell.user_ns.items()):
             if not name.startswith("_") and (type(value) is str or issubclass(type(value), PurePath)):
