@@ -5,6 +5,8 @@ MARK = "openai4s"
 
 BEFORE_WRITING = "openai4s_before_writing"
 """The call by which a cell waits until the files that it is about to change have been kept."""
+TOKEN = ".~openai4s-"
+"""Begins the name of a file whose deletion answers that call, when the control channel cannot."""
 LEARN = "openai4s_learn"
 """The call by which a cell waits until the secrets that it puts into its environment are known."""
 CATCH_UP = "openai4s_catch_up"
@@ -13,7 +15,7 @@ CATCH_UP = "openai4s_catch_up"
 PROBE = "openai4s_probe_request"  # shell
 RING = "openai4s_ring"  # iopub: a host call waits to be taken
 TAKE = "openai4s_take"  # control
-CALL = "openai4s_call"  # control, from the kernel, with the cell's request as its parent
+CALL = "openai4s_call"  # control, or iopub while that is held; from the kernel, with the cell's request as its parent
 ANSWER = "openai4s_answer"  # control
 FILL = "openai4s_fill_request"  # control: publish an Output widget's contents
 INTERRUPT = "openai4s_interrupt_request"  # control
@@ -22,6 +24,7 @@ SECRETS = "openai4s_secrets_request"  # control
 # While a `%%agent` cell holds the kernel's shell. All but the first two are control messages, with the cell's ticket.
 OFFER = "openai4s_offer"  # iopub: the tab that ran the cell may have its server take the turn
 NESTED_STATUS = "openai4s_status"  # iopub: `status` for a nested request; a real one would tell of a kernel at rest
+COMING = "openai4s_coming_request"  # from that tab: whether its server is on the way
 ENTER = "openai4s_enter_request"
 NESTED = "openai4s_nested"  # a shell request, to be handled inside the cell
 SHOW = "openai4s_show"

@@ -22,6 +22,7 @@ from .options import parser
 _CALL = "get_ipython().run_cell_magic('agent', "
 _OFFER_SECONDS = 5
 _SHORT_OFFER_SECONDS = 0.5
+_LOADING_SECONDS = 120
 _EXIT_SECONDS = 15
 
 
@@ -79,7 +80,11 @@ class _Magic:
         deadline = time.monotonic() + (_SHORT_OFFER_SECONDS if client in self._unanswered else _OFFER_SECONDS)
         self._unanswered.discard(client)
         nest.publish(protocol.OFFER, {"ticket": nest.new_ticket()})
-        if not (taken := await nest.serve(lambda: not nest.entered and time.monotonic() > deadline)):
+
+        def gives_up() -> bool:
+            return not nest.entered and time.monotonic() > deadline + _LOADING_SECONDS * nest.is_coming
+
+        if not (taken := await nest.serve(gives_up)):
             self._unanswered.add(client)
         return taken
 

@@ -50,6 +50,8 @@ class Nest:
         self._inbox: asyncio.Queue[_Caller] = asyncio.Queue()
         self._admitting = threading.Lock()
         self._ticket = ""
+        self.is_coming = False
+        """A tab has asked its server to enter, which may first have to load the agent."""
         self.entered = False
         self._interrupted_at: float | None = None
         self._abandoned = False
@@ -62,6 +64,7 @@ class Nest:
     def open(self) -> Iterator[None]:
         kernel, shell = self._kernel, self._shell
         handlers: dict[str, Callable[..., None]] = {
+            protocol.COMING: self._hear_tab,
             protocol.ENTER: self._enter,
             protocol.SHOW: lambda caller, kind, content: self.publish(kind, content),
             protocol.INPUT: self._input,
@@ -189,6 +192,10 @@ class Nest:
     def _queue(self, caller: _Caller) -> None:
         if not self._left:
             self._loop.call_soon_threadsafe(self._inbox.put_nowait, caller)
+
+    def _hear_tab(self, caller: _Caller, coming: bool) -> None:
+        self.is_coming = coming
+        caller.reply(self._kernel.session)
 
     def _enter(self, caller: _Caller) -> None:
         caller.reply(self._kernel.session, request_id="" if self.entered else self.request["msg_id"])

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from openai4s_jupyter import Agent
+from openai4s_jupyter.inkernel import protocol
 from openai4s_jupyter.ledger.journal import Journal
 from openai4s_jupyter.ledger.redaction import Redactor
 from openai4s_jupyter.notebook.format import Marks
@@ -198,3 +199,29 @@ def test_jupyter_execute_asks_once_for_each_of_two_like_prompts_and_the_notebook
 
     asyncio.run(open_elsewhere())
     assert len(code_of(read_notebook(path))) == 4, "cells that were shown do not turn up later"
+
+
+def test_a_cell_waits_for_a_slow_server_whose_tab_has_answered(front, workspace):
+    def ask(kind, **content):
+        client.control_channel.send(client.session.msg(kind, {"ticket": ticket, **content}))
+        return client.get_control_msg(timeout=30)["content"]
+
+    def next_of(kind):
+        while (message := client.get_iopub_msg(timeout=30))["msg_type"] != kind:
+            pass
+        return message["content"]
+
+    client, magic = front.client, "__import__('sys').modules['openai4s_jupyter.magic.extension']"
+    clock = "lambda: os.path.exists('late') and (print('late', flush=True) or 60)"
+    front.run(f"import os, time, types\n{magic}.time = types.SimpleNamespace(monotonic={clock})")
+    content = {"code": "%%agent\nGo.", "silent": False}
+    client.shell_channel.send(client.session.msg("execute_request", content, metadata={"deletedCells": []}))
+    ticket = next_of(protocol.OFFER)["ticket"]
+    ask(protocol.COMING, coming=True)
+    (workspace / "late").touch()
+    next_of("stream")
+    entered = ask(protocol.ENTER)
+    ask(protocol.LEAVE, error="", replay=[])
+    client.get_shell_msg(timeout=30)
+    front.run(f"{magic}.time = time")
+    assert entered.get("request_id")

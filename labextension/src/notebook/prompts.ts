@@ -10,13 +10,29 @@ import type { Accepted, PromptOffer } from '../wire';
 
 const PROMPT_CELL = /^\s*%%agent(?!\S)/;
 const OFFER: string = 'openai4s_offer';
+const COMING = 'openai4s_coming_request';
 
 export function takePromptCells(session: Session, begun: () => void): void {
   const { sessionContext } = session.context;
   const sent = new Map<string, Pick<PromptOffer, 'source' | 'cell_id'>>();
 
+  /** The cell waits only a moment unless it is told, and the server may first have to load the agent. */
+  const tellCell = (ticket: string, coming: boolean) => {
+    const kernel = sessionContext.session?.kernel;
+    const options = {
+      msgType: COMING,
+      channel: 'control',
+      session: kernel?.clientId,
+      content: { ticket, coming }
+    };
+    kernel?.sendControlMessage(KernelMessage.createMessage<never>(options as never)).dispose();
+  };
+
   const take = async (offer: PromptOffer) => {
-    const accepted = await session.request<Accepted | undefined>('POST', 'prompt-cells', offer);
+    tellCell(offer.ticket, true);
+    const accepted = await session
+      .request<Accepted | undefined>('POST', 'prompt-cells', offer)
+      .finally(() => tellCell(offer.ticket, false));
     if (accepted) {
       session.choose(accepted.chat);
       begun();
