@@ -234,7 +234,7 @@ class CellRunner:
                 still_running=execution.still_running,
             )
         )
-        if touched := await files.touched(execution.reads):
+        if touched := await files.touched(execution.reads, execution.pid):
             frame.emit(touched)
         for update in frame.displays.updates(cell.id, execution):
             frame.emit(update)
@@ -280,7 +280,7 @@ def _keeping(files: Watch, host: HostHandler) -> HostHandler:
     async def answer(call: HostCall) -> JsonValue:
         match call:
             case HostCall(method=protocol.BEFORE_WRITING, arguments={"files": list(names)}):
-                await files.before_writing(map(str, names))
+                await files.before_writing(map(str, names), str(call.arguments.get("token", "")))
                 return None
         return await host(call)
 

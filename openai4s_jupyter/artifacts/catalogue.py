@@ -22,6 +22,8 @@ class Producer(Value):
     step: int
     cell_id: str
     generation: int
+    inferred: bool
+    """Only the time speaks for the cell: another program, such as a terminal, may have written the file."""
 
 
 class Version(Value):
@@ -178,5 +180,5 @@ class Catalogue:
 def _producer(record: Record, event: FilesTouched, write: FileWrite) -> Producer | None:
     if write.credit != "frame":
         return None
-    place = {"chat": record.chat, "turn": record.turn, "frame": record.frame}
+    place = {"chat": record.chat, "turn": record.turn, "frame": record.frame, "inferred": write.inferred}
     return Producer(by=event.by, step=event.step, cell_id=event.cell_id, generation=event.generation, **place)

@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 
 from ..engine.changes import CellStarted
 from ..engine.events import FilesTouched
+from ..inkernel.protocol import TOKEN
 from ..ledger.journal import Journal
 from ..ledger.redaction import Redactor
 from .places import relative, scratch_path, signature
@@ -24,6 +25,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _WORDS = re.compile(r"[\w./+-]+")
+# A cell that only asks after a file most likely waits for someone else to write it.
+_ASKED_AFTER = re.compile(r"(?:exists|isfile|getsize|getmtime)\([^()\n]*\)|\([^()\n]*\)\.(?:exists|is_file|stat)\(")
 _QUOTED = re.compile(r"""'([^'\n]{1,300})'|"([^"\n]{1,300})\"""")
 
 
@@ -56,11 +59,16 @@ class Watch:
         self._sitting = sitting
         self._blank = blank
         self._joining = joining
+        self._claiming = asyncio.Lock()
         self.folder = f"{sitting.tracker.root}{os.sep}"
 
-    async def before_writing(self, files: Iterable[str]) -> None:
-        await _guarded(lambda: self._sitting.claim(files))
+    async def before_writing(self, files: Iterable[str], token: str = "") -> None:
+        """With a `token`, the cell waits for that file to go, and repeats its call meanwhile."""
+        async with self._claiming:
+            await _guarded(lambda: self._sitting.claim(files))
         await self._others.report()
+        if token.isalnum():
+            await _guarded(lambda: Path(self.folder, TOKEN + token).unlink(missing_ok=True))
 
     @property
     def has_news(self) -> bool:
@@ -86,12 +94,12 @@ class Watch:
         if not self._sitting.end_at_once():
             await _guarded(self._sitting.end)
 
-    async def touched(self, reads: Collection[str] = ()) -> FilesTouched | None:
+    async def touched(self, reads: Collection[str] = (), kernel_pid: int = 0) -> FilesTouched | None:
         """End it, if need be. `reads` are the files that the kernel saw it open."""
         try:
             if not reads and self._sitting.end_at_once():
                 return None
-            return _event(await _guarded(lambda: self._sitting.findings(reads)), self._blank)
+            return _event(await _guarded(lambda: self._sitting.findings(reads, kernel_pid)), self._blank)
         finally:
             self._others.pop(self, None)
 
@@ -197,6 +205,7 @@ class Recorder:
         return Sitting(self.start(), self.store, span, has_snapshot=bool(self.scratch))
 
     def _named(self, source: str) -> frozenset[str]:
+        source = _ASKED_AFTER.sub(" ", source)
         words = (*_WORDS.findall(source), *(single or double for single, double in _QUOTED.findall(source)))
         folder = f"{self.folder}/"
         return frozenset(word.removeprefix("./").removeprefix(folder) for word in words)

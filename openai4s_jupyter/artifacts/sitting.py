@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from ..engine.files import Content, Credit, FileRead, FileWrite
+from .outsiders import written_by_outsiders
 from .places import Signature, is_outside, is_skipped, relative, signature
 from .snapshot import inputs_from
 from .store import LARGEST_COPY, Store
@@ -87,7 +88,7 @@ class Sitting:
         with self.tracker.current():
             self.tracker.leave(self.span)
 
-    def findings(self, reported_reads: Collection[str] = ()) -> Findings:
+    def findings(self, reported_reads: Collection[str] = (), kernel_pid: int = 0) -> Findings:
         span = self.span
         with self.tracker.copying:
             self.end()
@@ -95,6 +96,8 @@ class Sitting:
             for path in self._expected:
                 self._compare(path)
             self._allow_for_neighbours()
+            if kernel_pid and (unannounced := span.touches.keys() - span.claimed):
+                self._cede(written_by_outsiders(self._root, unannounced, kernel_pid))
             changed = [path for path in span.touches if self._is_artifact(path)]
             changed.sort(key=lambda path: path not in span.claimed)
             writes = self._untold()
@@ -159,11 +162,18 @@ class Sitting:
         theirs = self.tracker.neighbours.claims_since(self._began) if span.touches and not span.sure else None
         if theirs is None:
             return
-        for path in tuple(span.touches):
-            if path in theirs and path not in span.claimed and path not in span.named:
-                del span.touches[path]
-            elif path in theirs or path not in span.claimed:
+        self._cede(theirs)
+        for path in span.touches.keys() - span.claimed:
+            span.touches[path].rivals.add(_ANOTHER_PROCESS)
+
+    def _cede(self, theirs: set[str]) -> None:
+        """Another process writes these. If this cell may have written one too, it is nobody's."""
+        span = self.span
+        for path in theirs & span.touches.keys():
+            if path in span.claimed or path in span.named:
                 span.touches[path].rivals.add(_ANOTHER_PROCESS)
+            else:
+                del span.touches[path]
 
     def _files_in(self, files: Iterable[str]) -> Iterator[str]:
         for file in files:

@@ -21,7 +21,9 @@ class Written:
                 self._paths.discard(path)
                 continue
             self._paths.add(path)
-            if write.created or path in self._created:
+            if write.inferred:
+                self._created.pop(path, None)
+            elif write.created or path in self._created:
                 self._created[path] = write.after.size, write.mtime
 
     def wrote(self, path: str) -> bool:
@@ -29,7 +31,7 @@ class Written:
         return path in self._paths or any(other.startswith(f"{path}/") for other in self._paths)
 
     def created(self, path: str, file: Path) -> bool:
-        """And nobody else has changed it since."""
+        """For certain, and nobody else has changed it since."""
         match signature(file.resolve()):
             case Signature(size, mtime_ns):
                 return self._created.get(path) == (size, mtime_ns / 1e9)

@@ -12,8 +12,10 @@ import os
 import signal
 import sys
 import threading
+import time
 import uuid
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from . import internals, protocol
@@ -25,6 +27,7 @@ Message = dict[str, Any]
 _RING_SECONDS = 0.25
 _MOST_RINGS = 240
 _DEADLOCK_SECONDS = 1
+_GLANCES_PER_RING = 50
 
 
 class CallError(Exception):
@@ -119,6 +122,33 @@ class Bridge:
                 self.call(run, method, json.dumps(arguments), behind_output=True, unasked=True)
             except CallError as error:
                 run.is_heard = isinstance(error, _GaveWayError)
+
+    def before_writing(self, run: Run, files: list[str]) -> None:
+        """Until the server has kept them, unless it has stopped answering."""
+        try:
+            if run.is_heard:
+                self.call(run, protocol.BEFORE_WRITING, json.dumps({"files": files}), unasked=True)
+        except _GaveWayError:
+            run.is_heard = self._announce(run, files)
+        except CallError:
+            run.is_heard = False
+
+    def _announce(self, run: Run, files: list[str]) -> bool:
+        """Without the control thread: the call goes on iopub, and its answer comes through the folder."""
+        name = uuid.uuid4().hex
+        token, arguments = Path(run.folder, protocol.TOKEN + name), json.dumps({"files": files, "token": name})
+        token.touch()
+        try:
+            for _ in range(_MOST_RINGS):
+                call = _Call(run, protocol.BEFORE_WRITING, arguments)
+                self._kernel.session.send(self._kernel.iopub_socket, protocol.CALL, call.unsent, parent=run.request)
+                for _ in range(_GLANCES_PER_RING):
+                    time.sleep(_RING_SECONDS / _GLANCES_PER_RING)
+                    if not token.exists() or self._run is not run:
+                        return True
+            return False
+        finally:
+            token.unlink(missing_ok=True)
 
     def call(self, run: Run, method: str, arguments: str, *, behind_output: bool = False, unasked: bool = False) -> Any:
         """Every client hears iopub and it may drop messages, so only the id rings there, until the call is taken.
@@ -225,7 +255,7 @@ class Bridge:
         if run is not None and run.request is request:
             self._end()
             finished[protocol.MARK] = self._news(
-                submission=run.submission, interrupted=run.was_interrupted(), reads=list(run.reads)
+                submission=run.submission, interrupted=run.was_interrupted(), reads=list(run.reads), pid=self._pid
             )
         elif protocol.MARK in request["metadata"]:
             finished[protocol.MARK] = self._news(losses=internals.losses(self._kernel))

@@ -11,9 +11,7 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from . import protocol
-from .bridge import Bridge, CallError, Run
-from .jsonable import to_json
+from .bridge import Bridge, Run
 
 _MOST_FILES = 1000
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC
@@ -61,7 +59,7 @@ class FileHook:
         self._thread.busy = True
         try:
             # An error here would come out of the user's own call, which may well succeed without us.
-            with contextlib.suppress(CallError, OSError, TypeError, ValueError):
+            with contextlib.suppress(OSError, TypeError, ValueError):
                 reads, writes = _EVENTS[event](*arguments)
                 if len(run.reads) < _MOST_FILES:
                     run.reads.update(path for path in self._paths(run, reads) if path not in run.claimed)
@@ -73,8 +71,7 @@ class FileHook:
         new = [path for path in self._paths(run, writes) if path not in run.claimed and "__pycache__" not in path]
         if new and len(run.claimed) < _MOST_FILES and self._bridge.can_wait():
             run.claimed.update(new)
-            files = [os.path.realpath(path) for path in new] if follow_links else new
-            self._bridge.call(run, protocol.BEFORE_WRITING, to_json({"files": files}), unasked=True)
+            self._bridge.before_writing(run, [os.path.realpath(path) for path in new] if follow_links else new)
 
     def _paths(self, run: Run, given: Iterable[Any]) -> Iterable[str]:
         for name in (name for name in given if not isinstance(name, int)):

@@ -221,7 +221,7 @@ class CellRun:
         if status != "died":
             await self._widgets.finish()
         ended = await self._capture.finish(status)
-        submission = reply.news.get("submission") if reply else None
+        news = reply.news if reply else {}
         error = STOPPED if status == "not_run" and self._stopping else _ERRORS.get(status, "")
         if status == "error" and reply:
             # From the reply, since a misused magic shows no error output.
@@ -231,6 +231,7 @@ class CellRun:
             execution_count=ended.execution_count if history else None,
             error=error.partition("\n")[0][:300],
             still_running=self.unfinished is not None,
-            submission=decode(submission) if submission else None,
-            reads=tuple(reply.news.get("reads", ())) if reply else (),
+            submission=decode(news["submission"]) if news.get("submission") else None,
+            reads=tuple(news.get("reads", ())),
+            pid=news.get("pid", 0),
         )

@@ -57,6 +57,8 @@ class Execution:
     """Updates to the display ids of earlier cells."""
     reads: tuple[str, ...] = ()
     """The files that it opened through Python, as the kernel names them."""
+    pid: int = 0
+    """Of the kernel's process, as it knows itself."""
 
 
 class FileWatch(Protocol):

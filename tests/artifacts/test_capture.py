@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from openai4s_jupyter.artifacts.catalogue import Catalogue
 from openai4s_jupyter.artifacts.sitting import MOST_RECORDED
 from openai4s_jupyter.artifacts.store import LARGEST_COPY, LARGEST_HASHED
 from tests.agents import cell, finish, scripted_agent, use
@@ -174,3 +175,50 @@ async def test_the_users_own_cells_are_recorded_and_give_the_agent_no_credit(tmp
     assert (touched.by, reads(touched)) == ("user", {"data.txt": sha("input")})
     assert [(write.path, write.after.sha256) for write in touched.writes] == [("result.txt", sha("input"))]
     assert "was not written in this chat" in chat.results[-2]
+
+
+@on_linux
+async def test_another_programs_file_is_not_the_cells_and_one_that_may_be_says_so(tmp_path):
+    def terminal(event):
+        if event.type == "outputs_streamed" and not (tmp_path / ".go").exists():
+            log.write(b"epoch 1")
+            put(tmp_path, typed_txt="typed", _go="")
+
+    work = (
+        "libc.fopen(b'held' + b'.bin', b'w')\nopen('own.txt', 'w').close()\nprint(flush=True)\n"
+        "import os, time\nwhile not os.path.exists('.go'): time.sleep(0.01)"
+    )
+    with (tmp_path / "train.log").open("wb", 0) as log:
+        async with scripted_agent(tmp_path, approve="auto") as chat:
+            chat.on_event = terminal
+            overwrite = cell("open('typed.txt', 'w').close()")
+            await chat.run(cell(C_OPEN + work), overwrite, finish(artifacts=["train.log"]), finish())
+            latest = (await Catalogue.of(chat.agent._bench.journal)).latest()
+    inferred = {version.path: version.producer.inferred for version in latest}
+    assert inferred == {"own.txt": False, "held.bin": True, "typed.txt": True, ".go": True}
+    assert "'train.log' was not written in this chat" in chat.results[0]
+    assert (tmp_path / "typed.txt").read_text() == "typed"
+
+
+async def test_a_file_is_kept_for_undo_while_another_client_holds_the_control_thread(tmp_path):
+    put(tmp_path, data1_txt="old")
+    hold = (
+        "import threading\nheld, written = threading.Event(), threading.Event()\n"
+        "get_ipython().kernel.control_handlers['usage_request'] = lambda *_: (held.set(), written.wait())"
+    )
+    write = "print(flush=True)\nheld.wait()\nwith open(f'data{1}.txt', 'w') as file: file.write('new')\nwritten.set()"
+
+    def other_client(event):
+        if event.type == "outputs_streamed":
+            user.control_channel.send(user.session.msg("usage_request"))
+
+    async with scripted_agent(tmp_path) as chat:
+        await run_cells(chat, hold)
+        user, chat.on_event = chat.agent._bench.link.manager.client(), other_client
+        await run_cells(chat, write)
+        user.stop_channels()
+        assert [
+            blob(tmp_path, each) for each in (writes(chat)["data1.txt"].before, writes(chat)["data1.txt"].after)
+        ] == ["old", "new"]
+        await undo(chat, 2)
+    assert (contents(tmp_path), list(tmp_path.glob(".~*"))) == ({"data1.txt": "old"}, [])

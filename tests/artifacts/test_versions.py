@@ -44,7 +44,7 @@ async def test_a_cell_saves_versions_reads_old_ones_and_traces_what_went_into_th
     ]
     cell_id = chat.of("cell_started")[2].cell_id
     place = {"chat": result.chat, "turn": 1, "frame": "root", "step": 3, "cell_id": cell_id, "generation": 1}
-    assert (output["old"], output["versions"][0]["producer"]) == ("RAW1", {"by": "cell", **place})
+    assert (output["old"], output["versions"][0]["producer"]) == ("RAW1", {"by": "cell", "inferred": False, **place})
     model, clean = output["all"]
     assert [(each["path"], each["of"], each["direct"], each["version"]) for each in output["from"]] == [
         ("clean.txt", model["id"], True, clean["id"]),

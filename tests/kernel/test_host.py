@@ -9,6 +9,7 @@ from nbclient import NotebookClient
 
 from openai4s_jupyter.engine.errors import UserError
 from openai4s_jupyter.engine.stop import Stop
+from openai4s_jupyter.inkernel.protocol import TOKEN
 from openai4s_jupyter.kernel.setup_cell import setup_source
 from openai4s_jupyter.kernel.values import RunWatcher
 from tests.kernel.bench import open_bench, text
@@ -164,6 +165,9 @@ async def test_a_write_under_a_lock_that_jupyterlabs_debugger_needs_does_not_han
     """Its request takes the control thread, by which our answer would come, and asks for the temporary folder."""
 
     async def meets_the_debugger(call):
+        if token := call.arguments.get("token"):
+            (tmp_path / f"{TOKEN}{token}").unlink(missing_ok=True)
+            return
         request = {"type": "request", "seq": 0, "command": "debugInfo"}
         browser.control_channel.send(browser.session.msg("debug_request", request))
         await bench.published(lambda message: message["parent_header"].get("msg_type") == "debug_request")

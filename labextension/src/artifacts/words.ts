@@ -30,6 +30,11 @@ export function origin(
   if (!producer) {
     return found ? trans.__('As it was found') : trans.__('Producer unknown');
   }
+  if (producer.inferred) {
+    return producer.by === 'user'
+      ? trans.__('Your cell or another program')
+      : trans.__('A cell of turn %1 or another program', producer.turn);
+  }
   if (producer.by === 'user') {
     return producer.generation ? trans.__('Your cell') : trans.__('Restored by you');
   }
