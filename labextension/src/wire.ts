@@ -325,6 +325,10 @@ export interface Producer {
   step: number;
   cell_id: string;
   generation: number;
+  /**
+   * Only the time speaks for the cell: another program, such as a terminal, may have written the file.
+   */
+  inferred: boolean;
 }
 export interface ArtifactList {
   /**
@@ -1205,6 +1209,7 @@ export interface RunTerms {
   base_url: string | null;
   context_window: number | null;
   tools: boolean | null;
+  vision: boolean | null;
   max_steps: number;
   kernel: string | null;
   isolate: boolean;

@@ -6,7 +6,8 @@ import os
 import secrets
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext, suppress
+from itertools import starmap
 from pathlib import Path
 from typing import Self, TypedDict, TypeVar, Unpack
 
@@ -15,7 +16,7 @@ import nbformat
 from ..engine.completion import Completion, Figure
 from ..engine.errors import NotFoundError
 from ..engine.errors import UserError as UserError
-from ..engine.events import ROOT_FRAME, Asked, Event, Metered, QuestionWithdrawn, Record, Replied
+from ..engine.events import ROOT_FRAME, Asked, Event, Metered, QuestionWithdrawn, Record, Replied, TurnEnded
 from ..engine.live import FromChild, Live
 from ..engine.modes import detect_mode, parse_mode
 from ..engine.questions import Answer, Question
@@ -45,6 +46,8 @@ class TurnResult(Value):
     """The last prose."""
     steps: int
     usage: UsageTotal
+    unrecorded: tuple[Event | FromChild, ...] = ()
+    """What happened and could not be written to the ledger, as on a full disk."""
 
 
 class Options(TypedDict, total=False):
@@ -57,6 +60,7 @@ class Options(TypedDict, total=False):
     max_steps: int | None
     context_window: int | None
     tools: bool | None
+    vision: bool | None
     kernel: str | None
     isolate: bool | None
     """Kernels see only the workspace, granted folders and their software. It needs bubblewrap."""
@@ -77,9 +81,12 @@ class Agent(Watcher):
         self._options = options
         self._exits = AsyncExitStack()
         self._bench: Workbench | None = None
-        self._heard: list[Metered | Replied] = []
+        self._heard: list[Event] = []
         self._answering: set[asyncio.Task[None]] = set()
         self._failure: BaseException | None = None
+        self._unsaved: UserError | None = None
+        """Why the latest turn is not all in the ledger and the notebook."""
+        self._has_told = False
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as exits:
@@ -89,7 +96,9 @@ class Agent(Watcher):
 
     async def __aexit__(self, *_: object) -> None:
         self._bench = None
-        await self._exits.aclose()
+        # Closing tries once more to save, and its failure must not take the place of a result that told of it.
+        with suppress(UserError) if self._has_told else nullcontext():
+            await self._exits.aclose()
 
     async def _open(self, exits: AsyncExitStack) -> Workbench:
         options, path = self._options, self._path
@@ -106,6 +115,7 @@ class Agent(Watcher):
             base_url=options.get("base_url"),
             window=options.get("context_window"),
             tools=options.get("tools"),
+            vision=options.get("vision"),
         )
         if path.suffix != ".ipynb":
             raise UserError(f"{path.name} is not a notebook: its name must end in .ipynb.")
@@ -166,7 +176,7 @@ class Agent(Watcher):
             mode=parse_mode(mode) if mode else detect_mode(prompt),
             mode_is_chosen=bool(mode),
         )
-        self._heard, self._failure = [], None
+        self._heard, self._failure, self._unsaved = [], None, None
         work = await self._bench.submit(self._chat, order)
         assert work
         try:
@@ -178,15 +188,24 @@ class Agent(Watcher):
         finally:
             for task in self._answering:
                 task.cancel()
-        if self._failure:
+        if self._failure and self._failure is not self._unsaved:
             raise self._failure
-        replies = [event for event in self._heard if isinstance(event, Replied)]
+        self._has_told = self._unsaved is not None
+        if self._unsaved:
+            ending = ending.model_copy(update={"stop_reason": "interrupted", "message": str(self._unsaved)})
+        return self._result(ending)
+
+    def _result(self, ending: TurnEnded) -> TurnResult:
+        unwritten = self._chat.frame.journal.unwritten(self._chat.id)
+        heard = [*self._heard, *(event for frame, event in unwritten if _is_counted(frame, event))]
+        replies = [event for event in heard if isinstance(event, Replied)]
         return TurnResult(
             chat=self._chat.id,
             **{name: getattr(ending, name) for name in type(ending).model_fields if name != "type"},
             reply=next((reply.prose for reply in reversed(replies) if reply.prose), ""),
             steps=sum(not reply.cut_short for reply in replies),
-            usage=total(event for event in self._heard if isinstance(event, Metered)),
+            usage=total(event for event in heard if isinstance(event, Metered)),
+            unrecorded=tuple(starmap(_as_told, unwritten)),
         )
 
     def stop(self) -> None:
@@ -197,7 +216,11 @@ class Agent(Watcher):
     def live(self, chat: str, event: Live) -> None:
         self._tell(event)
 
-    def failed(self, error: Exception) -> None:
+    def failed(self, error: UserError) -> None:
+        self._unsaved = self._unsaved or error
+        self._give_up(error)
+
+    def _give_up(self, error: Exception) -> None:
         self._failure = self._failure or error
         self.stop()
 
@@ -206,12 +229,12 @@ class Agent(Watcher):
             if on_event := self._options.get("on_event"):
                 on_event(event)
         except Exception as error:  # noqa: BLE001 - the caller's own error, which `run` raises
-            self.failed(error)
+            self._give_up(error)
 
     def _hear(self, records: Sequence[Record]) -> None:
         for frame, event in ((record.frame, record.event) for record in records if record.chat == self._chat.id):
-            self._tell(event if frame == ROOT_FRAME else FromChild(frame=frame, event=event))
-            if isinstance(event, Metered) or (isinstance(event, Replied) and frame == ROOT_FRAME):
+            self._tell(_as_told(frame, event))
+            if _is_counted(frame, event):
                 self._heard.append(event)
             elif isinstance(event, QuestionWithdrawn):
                 for task in self._answering:
@@ -230,7 +253,15 @@ class Agent(Watcher):
             if self._chat.is_asking(question.id):
                 self._chat.answer(answer)
         except Exception as error:  # noqa: BLE001 - the caller's own error, which `run` raises
-            self.failed(error)
+            self._give_up(error)
+
+
+def _as_told(frame: str, event: Event) -> Event | FromChild:
+    return event if frame == ROOT_FRAME else FromChild(frame=frame, event=event)
+
+
+def _is_counted(frame: str, event: Event) -> bool:
+    return isinstance(event, Metered) or (isinstance(event, Replied) and frame == ROOT_FRAME)
 
 
 def run_task(

@@ -4,6 +4,7 @@ import getpass
 import os
 from collections.abc import Collection
 from pathlib import Path
+from typing import Unpack
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -14,6 +15,7 @@ from ..engine.values import Posture
 from ..inkernel.secrets import find_secrets
 from ..ledger.redaction import Redactor
 from ..llm.pool import ModelPool
+from ..llm.profile import Traits
 from ..llm.profiles import Profile, Profiles, profile_from
 from ..tools.rules import Grants, Rule
 from .quota import Quota
@@ -80,9 +82,9 @@ class Services:
             raise ForbiddenError(f"Your administrator allows no posture wider than {self.default_posture}.")
         return POSTURES[POSTURES.index(posture)]
 
-    def check_model(self, spec: str | None, *, base_url: str | None, window: int | None, tools: bool | None) -> Profile:
+    def check_model(self, spec: str | None, *, base_url: str | None, **traits: Unpack[Traits]) -> Profile:
         """For a caller that names its own. From here on its key is a secret."""
-        profile = self.profiles.resolve(spec, base_url=base_url, window=window, tools=tools)
+        profile = self.profiles.resolve(spec, base_url=base_url, **traits)
         if key := self.profiles.key(profile):
             self.redactor.add({f"{profile.provider}_key": key})
         profile.check_key(key)

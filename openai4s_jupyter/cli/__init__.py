@@ -28,7 +28,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (UserError, OSError) as error:
         from .terminal import Terminal
 
-        cause = explain(error) if isinstance(error, OSError) else error
-        Terminal(sys.stderr, live=False).line(f"jupyter openai4s: {cause}")
+        Terminal(sys.stderr, live=False).line(f"jupyter openai4s: {explain(error)}")
         return 2
     return status

@@ -19,7 +19,11 @@ def hasten_imports() -> None:
 def start() -> int:
     hasten_imports()
     status = main()
-    gc.freeze()  # or the interpreter would search it all for garbage as it ends
+    try:
+        sys.stderr.flush()
+    except OSError:
+        sys.stderr = None  # or the interpreter would try again as it ends, and change the exit code
+    gc.freeze()  # or it would search everything for garbage
     return status
 
 

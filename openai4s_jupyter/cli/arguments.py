@@ -48,6 +48,9 @@ def add_turn(command: ArgumentParser) -> None:
         "--context-window", type=_positive, metavar="N", help="tokens (default: what the endpoint says)"
     )
     command.add_argument("--no-tools", action="store_true", help="offer no native tools; the model writes cells only")
+    command.add_argument(
+        "--vision", action=BooleanOptionalAction, help="whether the model takes images (default: only where known)"
+    )
 
 
 def add_mode(command: ArgumentParser) -> None:

@@ -1,6 +1,7 @@
 """`jupyter openai4s run`: one turn, with live progress."""
 
 import asyncio
+import json
 import signal
 import sys
 from argparse import Namespace
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ..agent.api import Agent, Options, TurnResult
+from ..engine.errors import UserError, explain
 from .questions import ask
 from .terminal import Terminal
 
@@ -15,16 +17,32 @@ from .terminal import Terminal
 def main(arguments: Namespace) -> int:
     terminal = Terminal(sys.stderr if arguments.json else sys.stdout, live=True)
     agent = Agent(arguments.notebook, **options_from(arguments, terminal) | Options(resume=arguments.resume))
-    result = asyncio.run(_run(agent, arguments))
+    try:
+        result = asyncio.run(_run(agent, arguments))
+    except (UserError, OSError) as error:
+        if arguments.json:
+            print(json.dumps({"stop_reason": None, "message": explain(error)}))
+        raise
     if arguments.json:
         print(result.model_dump_json())
-    else:
+    _show_unsaved(result, terminal)
+    if not arguments.json:
         terminal.show_usage(result.steps, result.usage)
     return exit_code(result)
 
 
+def _show_unsaved(result: TurnResult, terminal: Terminal) -> None:
+    if result.unrecorded:
+        terminal.line("This happened too, and is in neither the ledger nor the notebook:", "yellow")
+        terminal.live = False
+        for event in result.unrecorded:
+            terminal.show(event)
+    if result.message and result.message != terminal.last_failure:
+        terminal.line(result.message, "red")
+
+
 def options_from(arguments: Namespace, terminal: Terminal) -> Options:
-    attended = not arguments.json and sys.stdin.isatty()
+    attended = not arguments.json and sys.stdin is not None and sys.stdin.isatty()
     return Options(
         model=arguments.model,
         base_url=arguments.base_url,
@@ -32,6 +50,7 @@ def options_from(arguments: Namespace, terminal: Terminal) -> Options:
         max_steps=arguments.max_steps,
         context_window=arguments.context_window,
         tools=False if arguments.no_tools else None,
+        vision=arguments.vision,
         kernel=arguments.kernel,
         isolate=arguments.isolate,
         on_event=terminal.show,
@@ -59,6 +78,6 @@ async def _run(agent: Agent, arguments: Namespace) -> TurnResult:
 def exit_code(result: TurnResult) -> int:
     if result.stop_reason == "cancelled":
         return 130
-    if result.completion:
+    if result.completion and result.stop_reason == "completed":
         return 3 if result.completion.task_status in ("failed", "blocked") else 0
     return 0 if result.stop_reason == "awaiting_user" else 3

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Sequence
 from typing import Literal, TextIO
 
@@ -27,7 +28,9 @@ _SHOWN_LINES = 12
 class Terminal:
     def __init__(self, stream: TextIO, *, live: bool) -> None:
         self._stream = stream
-        self._live = live
+        self.live = live
+        self.last_failure = ""
+        """The message of the latest turn that ended without an answer."""
         self._colour = stream.isatty() and not os.environ.get("NO_COLOR")
         self._at_line_start = True
         self._printed = ""
@@ -41,8 +44,13 @@ class Terminal:
         if text:
             text = _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
             self._at_line_start = text.endswith("\n")
-            self._stream.write(f"\x1b[{_CODES[style]}m{text}\x1b[0m" if style and self._colour else text)
-            self._stream.flush()
+            try:
+                self._stream.write(f"\x1b[{_CODES[style]}m{text}\x1b[0m" if style and self._colour else text)
+                self._stream.flush()
+            except OSError as error:
+                # Progress that goes to a full disk must not cost the result.
+                if self._stream is not sys.stderr or isinstance(error, BrokenPipeError):
+                    raise
 
     def line(self, text: str, style: Style = "") -> None:
         self.write(("" if self._at_line_start else "\n") + text + "\n", style)
@@ -54,19 +62,19 @@ class Terminal:
     def show(self, event: Event | Live) -> None:
         self._show_children(event)
         match event:
-            case events.TurnStarted() if not self._live:
+            case events.TurnStarted() if not self.live:
                 self.line(f"> {event.prompt}", "bold")
             case Drafted():
                 self.write(event.text)
-            case events.Replied() if not self._live and event.prose:
+            case events.Replied() if not self.live and event.prose:
                 self.line(event.prose)
             case Waiting() | events.Noted() if event.text:
                 self.line(event.text, "yellow")
             case events.QuestionWithdrawn():
                 self.line("The child that asked was stopped.", "yellow")
-            case events.Answered() if not self._live:
+            case events.Answered() if not self.live:
                 self.line(f"The user answered: {event.answer.choice}. {event.answer.note}".strip(), "dim")
-            case CellStarted() if not self._live:
+            case CellStarted() if not self.live:
                 self.line(f"[{'the user ran' if event.origin == 'user' else 'cell'}]\n{event.source}", "dim")
             case OutputsStreamed():
                 self._outputs = (*self._outputs[: event.keep], *event.outputs)
@@ -108,7 +116,7 @@ class Terminal:
         lines = [*(self._held_back or ()), *self._children.of(event)]
         if isinstance(event, events.Answered | events.QuestionWithdrawn | events.TurnEnded):
             self._held_back = None
-        elif self._held_back is not None or (isinstance(event, events.Asked) and self._live):
+        elif self._held_back is not None or (isinstance(event, events.Asked) and self.live):
             self._held_back = lines
             return
         for line in lines:
@@ -133,7 +141,7 @@ class Terminal:
 
     def _end_cell(self, event: CellEnded) -> None:
         text = observe(event.outputs, vision=False).text
-        if self._live and text.startswith(self._printed):
+        if self.live and text.startswith(self._printed):
             self._stream_output(event.outputs)
         elif text:
             self.line("\n".join(text.splitlines()[-_SHOWN_LINES:]), "dim")
@@ -155,6 +163,7 @@ class Terminal:
             for item in items:
                 self.line(f"- {item}")
         elif event.stop_reason != "awaiting_user":
+            self.last_failure = event.message
             self.line(event.message or "Stopped.", "red")
         if unbacked := [figure.text for figure in event.figures if figure.cell_id is None]:
             self.line(f"Found in no output: {', '.join(unbacked)}", "yellow")

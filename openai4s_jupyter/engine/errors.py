@@ -39,8 +39,10 @@ class ModelError(UserError):
         self.window = window  # the true context window, where an overflow error names it
 
 
-def explain(error: OSError) -> str:
-    """What the system refused, as a sentence."""
+def explain(error: UserError | OSError) -> str:
+    """As a sentence for the user."""
+    if not isinstance(error, OSError):
+        return str(error)
     place = f"{error.filename}: " if error.filename else ""
     advice = f" {FREE_SPACE}" if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
     return f"{place}{error.strerror or error}.{advice}"

@@ -54,6 +54,7 @@ class RunTerms(Value):
     base_url: str | None = None
     context_window: int | None = None
     tools: bool | None = None
+    vision: bool | None = None
     max_steps: int
     kernel: str | None = None
     isolate: bool = False

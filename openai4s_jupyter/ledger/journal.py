@@ -89,6 +89,10 @@ class Journal:
         """It holds events that are yet to be written, and can be."""
         return bool(self._pending) and not self.is_gone
 
+    def unwritten(self, chat: str) -> list[tuple[str, Event]]:
+        """Each with its frame."""
+        return [(item.frame, item.event) for item in self._pending if item.chat == chat]
+
     async def register(self) -> None:
         def enter(db: sqlite3.Connection) -> str:
             db.execute("INSERT OR IGNORE INTO notebooks (id, name) VALUES (?, ?)", (self.id, self.path.name))

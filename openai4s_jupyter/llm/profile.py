@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import Annotated, Self
+from typing import Annotated, Self, TypedDict, Unpack
 from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, JsonValue, ValidationError, field_validator, model_validator
@@ -126,18 +126,24 @@ def checked_profile(fields: Mapping[str, object]) -> Profile:
         raise UserError(f"The model's settings are not valid: {describe(error)}.") from None
 
 
-def adjusted(profile: Profile, *, base_url: str | None, window: int | None, tools: bool | None) -> Profile:
+class Traits(TypedDict, total=False):
+    """What the user says of a model, in the place of what would be found out."""
+
+    window: int | None
+    tools: bool | None
+    vision: bool | None
+
+
+def adjusted(profile: Profile, *, base_url: str | None = None, **traits: Unpack[Traits]) -> Profile:
     """The profile with the command line's options. Its credentials do not follow it to another URL."""
-    changes: dict[str, object] = {"window": window, "tools": tools}
+    changes: dict[str, object] = dict(traits)
     if base_url is not None:
         changes |= {"base_url": base_url, "key_variable": OWN_KEY_VARIABLE, "headers": {}}
     changes = {name: value for name, value in changes.items() if value is not None}
     return checked_profile(dict(profile) | changes) if changes else profile
 
 
-def profile_from(
-    spec: str, *, base_url: str | None = None, window: int | None = None, tools: bool | None = None
-) -> Profile:
+def profile_from(spec: str, *, base_url: str | None = None, **traits: Unpack[Traits]) -> Profile:
     """The profile for PROVIDER:NAME or `local`."""
     provider, _, model = spec.partition(":")
     if provider == LOCAL:
@@ -150,4 +156,4 @@ def profile_from(
     variables = (OWN_KEY_VARIABLE,) if base_url else known.key_variables
     variable = next(filter(os.environ.get, variables), next(iter(variables), None))
     named = {"name": f"{provider}:{model}", "provider": provider, "model": model}
-    return checked_profile(named | {"base_url": base_url, "key_variable": variable, "window": window, "tools": tools})
+    return checked_profile(named | {"base_url": base_url, "key_variable": variable, **traits})

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from typing import Unpack
 
 from pydantic import Field
 
@@ -10,7 +11,7 @@ from ..engine.errors import ConflictError, ForbiddenError, NotFoundError, UserEr
 from ..engine.values import ModelTraits, Value
 from ..home import PrivateFile
 from .presets import LOCAL, presets
-from .profile import OWN_KEY_VARIABLE, adjusted, checked_profile
+from .profile import OWN_KEY_VARIABLE, Traits, adjusted, checked_profile
 from .profile import Profile as Profile
 from .profile import profile_from as profile_from
 
@@ -89,14 +90,7 @@ class Profiles:
         entry = entries.get(self._read().current or "") or entries.get(self._default or "")
         return entry.profile if entry else None
 
-    def resolve(
-        self,
-        spec: str | None,
-        *,
-        base_url: str | None = None,
-        window: int | None = None,
-        tools: bool | None = None,
-    ) -> Profile:
+    def resolve(self, spec: str | None, *, base_url: str | None = None, **traits: Unpack[Traits]) -> Profile:
         """The profile with this name, or for this PROVIDER:NAME, or the current one."""
         if spec is None:
             profile = self.current()
@@ -106,12 +100,12 @@ class Profiles:
         if self.locked and (base_url or not profile):
             raise ForbiddenError(f"{_LOCKED}: {', '.join(self.supplied) or 'it is empty'}.")
         if profile:
-            return adjusted(profile, base_url=base_url, window=window, tools=tools)
+            return adjusted(profile, base_url=base_url, **traits)
         if spec is None:
             raise UserError(
                 "No model is set. Choose one in the panel, or pass --model PROVIDER:NAME (--model local needs no key)."
             )
-        return profile_from(spec, base_url=base_url, window=window, tools=tools)
+        return profile_from(spec, base_url=base_url, **traits)
 
     def beside(self, profile: Profile, spec: str) -> Profile:
         """An agent's choice of a model. It cannot send anything to an endpoint that the user has not chosen."""

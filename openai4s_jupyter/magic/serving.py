@@ -155,7 +155,7 @@ class _Serving:
             raise UserError("The prompt is empty. Write it on the lines below %%agent.")
         tools = False if options.no_tools else None
         profile = services.check_model(
-            options.model, base_url=options.base_url, window=options.context_window, tools=tools
+            options.model, base_url=options.base_url, window=options.context_window, tools=tools, vision=options.vision
         )
         chat = await bench.chat(None if options.new_chat else front.chat)
         if front.posture:

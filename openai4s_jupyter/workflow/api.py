@@ -37,6 +37,7 @@ def terms_of(services: Services, options: Options) -> RunTerms:
         base_url=options.get("base_url"),
         context_window=options.get("context_window"),
         tools=options.get("tools"),
+        vision=options.get("vision"),
         max_steps=services.check_steps(options.get("max_steps")),
         kernel=options.get("kernel"),
     )
@@ -71,7 +72,7 @@ class WorkflowRun(Agent):
         self._id, given = run.id, {name: value for name, value in self._options.items() if value is not None}
         kept = run.terms.model_dump(exclude_defaults=True) if run.trusted else {}
         if "model" in given:
-            kept = {name: kept[name] for name in kept.keys() - {"base_url", "context_window", "tools"}}
+            kept = {name: kept[name] for name in kept.keys() - {"base_url", "context_window", "tools", "vision"}}
         kept["approve"] = Grants().postures(self._path.parent).get(run.id)
         if run.is_over and "on_question" not in given and (kept["approve"] or load_settings().approve) == "ask":
             # Nobody is needed to read it, write it back or push it.

@@ -65,7 +65,7 @@ class Models:
     def default(self) -> Profile:
         terms = self.terms
         return self.profiles.resolve(
-            terms.model, base_url=terms.base_url, window=terms.context_window, tools=terms.tools
+            terms.model, base_url=terms.base_url, window=terms.context_window, tools=terms.tools, vision=terms.vision
         )
 
     def of(self, agent: AgentSettings, *, by_user: bool = True) -> Profile:
@@ -78,7 +78,7 @@ class Models:
         if option := agent.gateway_reasoning_option:
             profile = checked_profile(dict(profile) | {"reasoning": option})
         profile.check_key(self.profiles.key(profile))
-        return adjusted(profile, base_url=None, window=self.terms.context_window, tools=self.terms.tools)
+        return adjusted(profile, window=self.terms.context_window, tools=self.terms.tools, vision=self.terms.vision)
 
     def _named(self, base: Profile, spec: str, by_user: bool) -> Profile:
         try:

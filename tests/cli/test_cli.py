@@ -179,3 +179,31 @@ def test_usage_that_is_unknown_is_not_shown_as_zero(cli):
     with ScriptedModel(Say(cell("host.submit_output('Hi')"), usage=None)) as model:
         out = cli("run", "a.ipynb", "Go.", "--approve", "all", *on(model))[1]
     assert out.endswith("1 step · tokens unknown for 1 of 1 requests\n")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it limits the files of another process")
+def test_a_full_disk_ends_in_one_object_with_all_that_the_ledger_did_not_take(tmp_path):
+    fill = "import os, resource\nresource.prlimit(os.getppid(), resource.RLIMIT_FSIZE, (0, 0))\nprint(6 * 7)"
+    with ScriptedModel(cell(fill), finish("It is 42.")) as model, (tmp_path / "progress").open("w") as progress:
+        command = [*COMMAND, "run", tmp_path / "a.ipynb", "Go.", "--approve", "all", "--json", *on(model)]
+        ended = subprocess.run(command, stdout=subprocess.PIPE, stderr=progress, check=False)
+    result = json.loads(ended.stdout)
+    assert (ended.returncode, result["stop_reason"], result["usage"]["requests"]) == (3, "interrupted", 2)
+    assert "The disk may be full" in result["message"]
+    events = {event["type"]: event for event in result["unrecorded"]}
+    assert (events["cell_ended"]["outputs"][0]["text"], "It is 42." in str(events["replied"])) == ("42\n", True)
+
+
+def test_a_notebook_that_cannot_be_saved_is_no_success_and_a_refusal_is_an_object_too(cli):
+    with ScriptedModel(cell("open('a.ipynb', 'w').close()"), finish()) as model:
+        code, out, _ = cli("run", "a.ipynb", "Go.", "--approve", "all", *on(model))
+        assert (code, out.count("The ledger keeps the agent's changes")) == (3, 1)
+        code, out, _ = cli("run", "a.ipynb", "Go.", "--approve", "all", "--json", *on(model))
+    assert (code, json.loads(out)["stop_reason"], "not JSON" in json.loads(out)["message"]) == (2, None, True)
+
+
+def test_a_model_is_sent_images_once_it_is_said_to_take_them(cli, tmp_path):
+    (tmp_path / "plot.png").write_bytes(b"\x89PNG")
+    with ScriptedModel(use("read_file", path="plot.png"), finish(), vision=False) as model:
+        cli("run", "a.ipynb", "Look.", "--approve", "all", *on(model), "--vision")
+    assert "data:image/png" in json.dumps(model.requests)
