@@ -14,6 +14,8 @@ import { seqOf, STAMP, stampOf, type Stamp } from './stamp';
 
 type DocumentMessage = Lease | Changes | OutputsStreamed | FileSaved | ReadCells;
 
+/** Less than a frame. A quick cell is then drawn once, with its output, which is sooner than drawing it twice. */
+const WAIT_FOR_OUTPUT_MS = 12;
 const SAVE_AFTER_MS = 300;
 const LONGEST_SAVE_DELAY_MS = 5000;
 /** A large notebook is saved less often, so that saving takes at most this share of the time. */
@@ -36,6 +38,7 @@ export class Projection implements FileOwner {
   private savedSeq = 0;
   private applied: Record[] = [];
   private inbox = Promise.resolve();
+  private endWait?: () => void;
   /** Counts connections, so that what waits in the inbox from an earlier one is dropped. */
   private connection = 0;
   private saveTimer?: number;
@@ -73,6 +76,13 @@ export class Projection implements FileOwner {
   /** In order: the changes that follow a lease wait until the file has been taken in. */
   receive(message: DocumentMessage): void {
     const { connection } = this;
+    this.endWait?.();
+    if (message.type === 'changes' && message.records.at(-1)?.event.type === 'cell_started') {
+      const wait = new Promise<void>(resolve =>
+        window.setTimeout((this.endWait = resolve), WAIT_FOR_OUTPUT_MS)
+      );
+      this.inbox = this.inbox.then(() => wait);
+    }
     this.inbox = this.inbox
       .then(() => (connection === this.connection ? this.handle(message) : undefined))
       .catch((error: unknown) => this.fail(error));
