@@ -43,6 +43,7 @@ def beside_peer(rounds=5):
         runs = [[measure(run, job) for run in (run_ours, run_peer)] for _ in range(rounds)]
         compare(f"A {name} step", "ms", [[median(gaps[2:]) for gaps, _, _ in pair] for pair in runs], target=1 / 3)
         compare(f"{STEPS} {name} steps, whole process", "s", [[seconds for *_, seconds in pair] for pair in runs])
+        compare("  all that the model is sent", "MB", [[sum(sizes) / 1e6 for _, sizes, _ in runs[0]]], target=1 / 2)
     first = [sizes[0] / 1000 for _, sizes, _ in runs[0]]
     compare("First request", "KB", [first], target=8 / first[1])
     _, sizes, _ = measure(lambda *given: run_ours(*given, "--no-tools"), JOBS["cell"], 1)
