@@ -4,8 +4,6 @@ import asyncio
 from argparse import Namespace
 from pathlib import Path
 
-from rich.filesize import decimal
-
 from ..artifacts.prune import prune
 
 
@@ -14,6 +12,6 @@ def main(arguments: Namespace) -> int:
     folder = given.parent if given.is_file() else given
     pruned = asyncio.run(prune(folder, older_than_days=arguments.older_than, dry_run=arguments.dry_run))
     verb = "Would free" if arguments.dry_run else "Freed"
-    told = f"{verb} {decimal(pruned.freed_bytes)}; {decimal(pruned.kept_bytes)} stay in use."
+    told = f"{verb} {pruned.freed_bytes / 1e6:,.1f} MB; {pruned.kept_bytes / 1e6:,.1f} MB stay in use."
     print(pruned.model_dump_json() if arguments.json else told)
     return 0
