@@ -86,6 +86,8 @@ class PrivateFile(Generic[M]):
             return self._model.model_validate_json(self.path.read_text(encoding="utf-8-sig"))
         except FileNotFoundError:
             return self._model()
+        except UnicodeError:
+            raise UserError(f"{self.path} is not UTF-8 text. Save it as UTF-8, or delete it.") from None
         except ValidationError as error:
             raise UserError(f"{self.path} cannot be read: {describe(error)}. Correct or delete it.") from None
 

@@ -23,7 +23,11 @@ from .settings import POSTURES, OpenAI4S
 
 
 def local_user() -> str:
-    return os.environ.get("JUPYTERHUB_USER") or getpass.getuser()
+    try:
+        return os.environ.get("JUPYTERHUB_USER") or getpass.getuser()
+    except (KeyError, OSError):
+        # A container often runs under a number that has no name.
+        return "user"
 
 
 def configured_grants(settings: OpenAI4S) -> Grants:

@@ -117,11 +117,11 @@ class Workbench:
             if self._work is None:
                 await self._take()
                 try:
-                    await self._begin(chat, order)
+                    crew = await self._begin(chat, order)
                 except BaseException:
                     self.journal.unlock()
                     raise
-                self._work = asyncio.create_task(self._run_all(chat, order))
+                self._work = asyncio.create_task(self._run_all(chat, order, crew))
                 return self._work
             if len(self._queue) >= MOST_QUEUED:
                 raise UserError(f"{MOST_QUEUED} prompts are waiting already.")
@@ -245,11 +245,12 @@ class Workbench:
             await self.journal.commit()
             chat.frame.load(await self.journal.records(chat=chat.id))
 
-    async def _begin(self, chat: Chat, order: Order) -> None:
+    async def _begin(self, chat: Chat, order: Order) -> Crew:
         chat.stop = Stop()
         try:
             await self.journal.commit()
             await self._load(chat)
+            crew = self._crew(chat, order)
             for event in () if order.id in chat.queued else order.prelude:
                 chat.frame.emit(event)
             chat.frame.emit(order.start(chat.posture))
@@ -260,15 +261,15 @@ class Workbench:
             chat.stop = chat.loaded_at = None
             raise
         self._watcher.changed()
+        return crew
 
-    async def _run_all(self, chat: Chat, order: Order) -> TurnEnded:
+    async def _run_all(self, chat: Chat, order: Order, crew: Crew) -> TurnEnded:
         """Return how the first turn ended."""
-        first = await self._run(chat, order)
+        first = await self._run(chat, order, crew)
         try:
             while self._queue:
                 chat, order = self._queue.popleft()
-                await self._begin(chat, order)
-                await self._run(chat, order)
+                await self._run(chat, order, await self._begin(chat, order))
         except UserError as error:
             self._queue.clear()
             self._watcher.failed(error)
@@ -282,15 +283,14 @@ class Workbench:
         assert chat.stop
         return Crew(chat, chat.frame, order, chat.gate(attended=order.attended), chat.stop)
 
-    async def _run(self, chat: Chat, order: Order) -> TurnEnded:
-        assert chat.stop
-        crew = self.crew = self._crew(chat, order)
+    async def _run(self, chat: Chat, order: Order, crew: Crew) -> TurnEnded:
+        self.crew = crew
         ending = await (order.run(crew) if isinstance(order, Mission) else crew.run())
         self.crew = None
         self._queue = deque(item for item in self._queue if item[1].id not in item[0].started)
         if self._closing and ending.stop_reason == "cancelled":
             ending = TurnEnded(stop_reason="interrupted", message=INTERRUPTED)
-        if ending.stop_reason not in ("completed", "awaiting_user") and not chat.stop.requested:
+        if ending.stop_reason not in ("completed", "awaiting_user") and not crew.stop.requested:
             self.stop(chat)
         chat.frame.emit(ending)
         chat.stop = None

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from ..engine.files import Content, Credit, FileRead, FileWrite
+from ..inkernel.protocol import is_recordable
 from .outsiders import written_by_outsiders
 from .places import Signature, is_outside, is_skipped, relative, signature
 from .snapshot import inputs_from
@@ -107,7 +108,7 @@ class Sitting:
             reads = self._inputs(read)
         outside = {path for path in reported if is_outside(path)} - self._outside_writes
         if self._has_snapshot:
-            named = (self._root / word for word in span.named if word.isprintable())
+            named = (self._root / word for word in span.named if is_recordable(word))
             reads += tuple(inputs_from(self._root, (*map(Path, reported_reads), *named), self._store))
             outside -= {relative(self._root, file) for file in reported_reads if Path(file).is_relative_to(self._root)}
         return Findings(
@@ -206,7 +207,7 @@ class Sitting:
                     self._expected.setdefault(path, (found, kept))
 
     def _counts(self, path: str) -> bool:
-        return path != self._notebook and path.isprintable() and not is_skipped(self._root, path)
+        return path != self._notebook and is_recordable(path) and not is_skipped(self._root, path)
 
     def _is_artifact(self, path: str) -> bool:
         if self.span.sure:
@@ -216,7 +217,7 @@ class Sitting:
         return meant and self._counts(path)
 
     def _existing(self, paths: Iterable[str]) -> tuple[str, ...]:
-        return tuple(sorted(path for path in paths if path.isprintable() and signature(self._root / path)))
+        return tuple(sorted(path for path in paths if is_recordable(path) and signature(self._root / path)))
 
     def _keep(self, path: str) -> Kept | None:
         tracker, file, secrets = self.tracker, self._root / path, self._store.redactor.secrets

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from pydantic import ConfigDict, Field, JsonValue, TypeAdapter, ValidationError
 
-from ..engine.errors import ConflictError, ForbiddenError, NotFoundError, UserError, describe
+from ..engine.errors import ConflictError, ForbiddenError, NotFoundError, UserError, describe, explain
 from ..engine.values import Value
 from ..home import PrivateFile
 from .values import Connector, Name, WebSearch
@@ -65,9 +65,8 @@ class ConnectorStore:
     def read(self) -> Catalogue:
         try:
             stored = self._file.read()
-        except (UserError, UnicodeError, OSError) as error:
-            why = str(error) if isinstance(error, UserError) else f"{self._file.path} cannot be read as UTF-8 text."
-            return Catalogue(self.supplied.connectors, None, (*self.supplied.problems, why))
+        except (UserError, OSError) as error:
+            return Catalogue(self.supplied.connectors, None, (*self.supplied.problems, explain(error)))
         own = _read_each({} if self.locked else stored.mcpServers, self._file.path.name)
         connectors = {**own.connectors, **self.supplied.connectors}
         search = stored.webSearch if stored.webSearch and stored.webSearch.connector in connectors else None

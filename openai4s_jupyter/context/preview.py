@@ -39,7 +39,9 @@ def named_files(prompt: str, workspace: Path) -> list[Path]:
 def inside(workspace: Path, name: str) -> Path | None:
     try:
         path = workspace / name
-        return path if path.is_file() and path.resolve().is_relative_to(workspace.resolve()) else None
+        within = path.resolve().relative_to(workspace.resolve()) if path.is_file() else None
+        # The workspace may be known by a link, and the file by its real path.
+        return within and (path if path.is_relative_to(workspace) else workspace / within)
     except (OSError, ValueError):
         return None
 

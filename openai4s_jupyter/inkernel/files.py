@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from .bridge import Bridge, Run
+from .protocol import is_recordable
 
 _MOST_FILES = 1000
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC
@@ -70,13 +71,14 @@ class FileHook:
     def _claim(self, run: Run, writes: Iterable[Any], *, follow_links: bool) -> None:
         new = [path for path in self._paths(run, writes) if path not in run.claimed and "__pycache__" not in path]
         if new and len(run.claimed) < _MOST_FILES and self._bridge.can_wait():
-            run.claimed.update(new)
             self._bridge.before_writing(run, [os.path.realpath(path) for path in new] if follow_links else new)
+            # Only now, or another thread would write there while the copy is being made.
+            run.claimed.update(new)
 
     def _paths(self, run: Run, given: Iterable[Any]) -> Iterable[str]:
         for name in (name for name in given if not isinstance(name, int)):
             path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100 - this runs for each file of each import
-            if not path.isprintable():
+            if not is_recordable(path):
                 continue
             if path.startswith(run.folder):
                 within = path[len(run.folder) - 1 :]

@@ -72,7 +72,9 @@ def _unwrap(value: Any) -> Any:
     if _is(value, "pandas", "Series"):
         return value.to_dict() if value.index.is_unique else value.tolist()
     if _is(value, "numpy", "ndarray", "generic"):
-        return _unwrap((value.astype(str) if value.dtype.kind in "mM" else value).tolist())
+        plain = (value.astype(str) if value.dtype.kind in "mM" else value).tolist()
+        # A long double has no Python type, and gives itself.
+        return plain if type(plain) is type(value) else _unwrap(plain)
     if isinstance(value, (datetime.date, datetime.time)):
         return value.isoformat()
     if isinstance(value, (os.PathLike, datetime.timedelta)) or _is(value, "pandas", "Period", "Interval"):

@@ -1,4 +1,6 @@
-"""The names of the messages that our client and our code in the kernel exchange."""
+"""The messages that our client and our code in the kernel exchange."""
+
+import re
 
 MARK = "openai4s"
 """Our key in the metadata of an execute request and of any reply."""
@@ -31,3 +33,10 @@ SHOW = "openai4s_show"
 INPUT = "openai4s_input_request"
 AWAIT_INTERRUPT = "openai4s_await_interrupt_request"
 LEAVE = "openai4s_leave_request"
+
+_NO_TEXT = re.compile(r"[\x00-\x1f\ud800-\udfff]")
+
+
+def is_recordable(path: str) -> bool:
+    """It has no control character, and no byte of another encoding."""
+    return not _NO_TEXT.search(path)

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from itertools import takewhile
 from pathlib import Path
 
-from ..engine.source import MAGIC, called_name, parse
+from ..engine.source import MAGIC, called_name, is_r_cell, parse
+from ..inkernel.protocol import is_recordable
 from ..ledger.blobs import STATE_FOLDER
 
 SHELL = "runs a shell command"
@@ -20,6 +21,7 @@ _HARMLESS_MAGIC = re.compile(
     r"%%?(?:time|timeit|capture|prun|matplotlib|config|who|whos|pwd|precision|autoreload|html|markdown|latex)\b"
     r"|%(?:re)?load_ext\b|%%(?:writefile|R)\b"
 )
+_MEASURED = re.compile(r"^([ \t]*)%(?:timeit|prun)(?: +-(?:[nrpslv] \w+|\w+))* +", re.MULTILINE)
 _NAMES = {
     SHELL: r"subprocess\b|pexpect\b|pty\b|os\.(?:system|popen|exec|spawn|posix_spawn|kill)|.*\.(?:system|getoutput)$"
     r"|.*\.run_(?:line|cell)_magic$",
@@ -52,7 +54,8 @@ _QUOTED = re.compile(r"""["']([^"'\n]+)["']""")
 
 
 def screen(source: str, language: str, workspace: Path, created: Callable[[Path], bool]) -> tuple[str, ...]:
-    tree = parse(source) if language == "python" and not source.startswith("%%R") else None
+    is_python = language == "python" and not is_r_cell(source)
+    tree = parse(_MEASURED.sub(r"\1", source)) if is_python else None
     reasons: list[str] = []
     if tree:
         code = _Code(tree)
@@ -63,11 +66,7 @@ def screen(source: str, language: str, workspace: Path, created: Callable[[Path]
         targets = [text for call in _R_WRITES.findall(source) for text in _QUOTED.findall(call)]
         reasons += (why for why, calls in _R_CALLS.items() if re.search(rf"(?<![\w.])(?:{calls})\s*\(", source))
         # A newer kernel may take syntax that this Python does not.
-        if (
-            language == "python"
-            and not source.startswith("%%R")
-            and re.search(r"\bimport\b|\bopen\(|^[ \t]*[!%]", source, re.M)
-        ):
+        if is_python and re.search(r"\bimport\b|\bopen\(|^[ \t]*[!%]", source, re.M):
             reasons.append("could not be checked")
     for text in texts:
         reasons += (why for why, pattern in _TEXTS.items() if pattern.search(text))
@@ -81,7 +80,7 @@ def screen(source: str, language: str, workspace: Path, created: Callable[[Path]
 
 
 def _is_outside(text: str, workspace: Path) -> bool:
-    if not re.match(r"/[\w.]|~[/\\]|[A-Za-z]:[/\\]|(?:.*[/\\])?\.\.(?:[/\\]|$)", text) or not text.isprintable():
+    if not re.match(r"/[\w.]|~[/\\]|[A-Za-z]:[/\\]|(?:.*[/\\])?\.\.(?:[/\\]|$)", text) or not is_recordable(text):
         return False
     path = Path(os.path.realpath(workspace / os.path.expanduser(text[:1000])))  # noqa: PTH111 - as above
     # "/day" in a label is no path, since no such folder exists.

@@ -8,7 +8,9 @@ from itertools import pairwise
 import pytest
 
 from openai4s_jupyter import UserError, run_task
+from openai4s_jupyter.home import home
 from tests.agents import cell, code_of, finish, scripted_agent, use
+from tests.conftest import require_program
 from tests.scripted import Call, Cut, Fail, Hold, Say, ScriptedModel, call
 
 
@@ -209,3 +211,20 @@ async def test_an_endpoint_that_refuses_tools_gets_the_turn_without_them(tmp_pat
     assert (result.stop_reason, result.steps) == ("completed", 2)
     assert ["tools" in request for request in chat.model.requests] == [True, False, False]
     assert "finalize_response" not in str(chat.model.requests[-1])
+
+
+async def test_a_linked_folder_a_nameless_user_and_unreadable_rules_do_not_break_the_agent(tmp_path, monkeypatch):
+    (real := tmp_path / "real").mkdir()
+    (real / "a.csv").write_text("x,y\n1,2\n")
+    (tmp_path / "link").symlink_to(real)
+    for name in ("LOGNAME", "USER", "LNAME", "USERNAME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("os.getuid", lambda: 123_456)
+    require_program("bwrap")
+    async with scripted_agent(tmp_path / "link", isolate=True) as chat:
+        (rules := home() / "grants.json").write_text("{}", "utf-16")
+        with pytest.raises(UserError, match=r"grants\.json is not UTF-8"):
+            await chat.run()
+        rules.unlink()
+        assert (await chat.run(finish(), prompt=f"Look at {real}/a.csv")).stop_reason == "completed"
+    assert '"a.csv" begins:\nx,y' in chat.of("briefed")[0].text

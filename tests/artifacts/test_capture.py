@@ -107,6 +107,18 @@ async def test_undo_leaves_what_another_program_wrote_during_the_turn(tmp_path):
     assert "Kept new.txt as it is. Another program, such as a terminal, may have written it." in revised.left
 
 
+async def test_undo_covers_a_name_with_a_wide_space_and_a_file_that_threads_write_at_once(tmp_path):
+    (file := tmp_path / "実験\u30001.txt").write_text(old := "old" * 2_000_000)
+    async with scripted_agent(tmp_path) as chat:
+        await run_cells(
+            chat,
+            "from concurrent.futures import ThreadPoolExecutor\nfrom pathlib import Path\n"
+            "list(ThreadPoolExecutor(4).map(Path(f'実験\\u3000{1}.txt').write_text, 'abcd'))",
+        )
+        await undo(chat, 1)
+    assert sha(file.read_text()) == sha(old)
+
+
 async def test_no_known_secret_enters_a_blob(tmp_path):
     secret = "sk-0123456789abcdefghij"
     put(tmp_path, config_txt=secret, _env="LATER_KEY=not-yet-known-0123")

@@ -14,6 +14,7 @@ from openai4s_jupyter.inkernel.jsonable import to_json
     ("value", "plain"),
     [
         ({np.int64(1): np.float32(0.5), (1, "a"): np.bool_(True)}, {"1": 0.5, '[1, "a"]': True}),
+        ([np.longdouble(1.5), np.ones(1, np.longdouble)], [1.5, [1.0]]),
         (np.eye(2, dtype=int), [[1, 0], [0, 1]]),
         (np.array(["2024-01-02"], dtype="datetime64[D]"), ["2024-01-02"]),
         ([float("nan"), -np.inf, decimal.Decimal("1.5")], ["NaN", "-Infinity", 1.5]),

@@ -148,6 +148,8 @@ async def test_an_administrator_can_lock_the_posture(tmp_path, jupyter_settings)
         ("open('../x.csv')", "outside"),
         ("open('/etc/hostname')", "outside"),
         ("%%R\nunlink('a')", "deletes"),
+        ("\n%%R\nunlink('a')", "deletes"),
+        ("%timeit -n 1 -r1 os.remove('a')", "deletes"),
     ],
 )
 def test_the_screen_names_why_auto_asks(tmp_path, source, reason):
@@ -159,6 +161,7 @@ def test_the_screen_names_why_auto_asks(tmp_path, source, reason):
     "source",
     [
         "%matplotlib inline\ndf = pd.read_csv('data.csv')\ndf.to_csv('new.csv')",
+        "%timeit -o df.sum()\n%prun -s cumulative df.sum()",
         "names.remove('a')\ndf = df.rename(columns={}).replace(1, 2)",
         "plt.ylabel('/day')\nprint('rm -rf is bad')  # os.system",
         "ok = (a\n  != b)\nopen('data.csv').read()",
