@@ -21,7 +21,7 @@ ROUNDS = 3
 
 
 async def run_cell(child, folder):
-    kernel = await Kernel.attach(await child.start(), redactor=Redactor(), blobs=Blobs(folder))
+    kernel = Kernel(await child.start(), redactor=Redactor(), blobs=Blobs(folder))
     execution = await kernel.run("print(6 * 7)", stop=Stop(), watcher=RunWatcher(), host=None, cell_id="cell")
     assert execution.status == "ok", execution.error
     await kernel.close()

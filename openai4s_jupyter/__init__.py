@@ -25,17 +25,22 @@ __all__ = [
     "run_workflow",
     "share_notebook",
 ]
+_MODULES = {
+    "engine.errors": ("UserError",),
+    "agent.api": ("Agent", "TurnResult", "run_task"),
+    "agent.job_api": ("Job", "Jobs"),
+    "share.api": ("ShareReport", "share_notebook"),
+    "workflow.advice": ("ask_about_workflow", "draft_workflow"),
+    "workflow.api": ("WorkflowRun", "run_workflow"),
+}
 
 
 def __getattr__(name: str) -> object:
     # Jupyter imports this package at every start, and should not pay for pydantic and httpx then.
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    if name.startswith("Job"):
-        return getattr(import_module(f"{__name__}.agent.job_api"), name)
-    package = next((part for part in ("share", "workflow") if part in name.lower()), "agent")
-    module = "advice" if name.startswith(("ask", "draft")) else "api"
-    return getattr(import_module(f"{__name__}.{package}.{module}"), name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def load_ipython_extension(shell: object) -> None:

@@ -14,8 +14,7 @@ from typing import Self, TypedDict, TypeVar, Unpack
 import nbformat
 
 from ..engine.completion import Completion, Figure
-from ..engine.errors import NotFoundError
-from ..engine.errors import UserError as UserError
+from ..engine.errors import NotFoundError, UserError
 from ..engine.events import ROOT_FRAME, Asked, Event, Metered, QuestionWithdrawn, Record, Replied, TurnEnded
 from ..engine.live import FromChild, Live
 from ..engine.modes import detect_mode, parse_mode
@@ -26,9 +25,9 @@ from ..ledger.usage import UsageTotal, total
 from ..notebook.document import FileDocument
 from ..notebook.format import marks_of, read_notebook, write_notebook
 from .local import OwnKernel, Terms
+from .order import Order
 from .services import Services, local_user
 from .settings import load_settings
-from .turn import Order
 from .workbench import Watcher, Workbench
 
 T = TypeVar("T")

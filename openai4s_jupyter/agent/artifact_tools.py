@@ -42,8 +42,6 @@ class SaveArtifact(_AboutArtifacts, Tool["SaveArtifact.Arguments"]):
         path: str
         description: Annotated[str, Field(max_length=1000)] = ""
 
-    arguments = Arguments
-
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         frame = self._frame
         path = frame.link.files.name(arguments.path)
@@ -68,8 +66,6 @@ class ListArtifacts(_AboutArtifacts, Tool["ListArtifacts.Arguments"]):
     class Arguments(Value):
         path: str | None = None
 
-    arguments = Arguments
-
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         async def listing(_: str) -> Done:
             catalogue, path = await self._catalogue(), arguments.path
@@ -87,8 +83,6 @@ class Lineage(_AboutArtifacts, Tool["Lineage.Arguments"]):
     class Arguments(Value):
         path: str
         number: int | None = None
-
-    arguments = Arguments
 
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         path = self._frame.link.files.name(arguments.path)

@@ -21,9 +21,9 @@ from ..engine.source import R_MAGIC, installing_here, is_r_cell, title
 from ..engine.stop import Stop, StoppedError
 from ..engine.submission import literal_submission
 from ..inkernel import protocol
-from ..kernel.client import HostHandler, Kernel, RunWatcher
+from ..kernel.client import Kernel
 from ..kernel.setup_cell import setup_source
-from ..kernel.values import Execution, HostCall, Namespace
+from ..kernel.values import Execution, HostCall, HostHandler, Namespace, RunWatcher
 from ..ledger.database import LedgerError
 from ..ledger.identity import STAMP
 from ..notebook.attempts import is_setup, passed_over, setup_metadata, setup_needed_by
@@ -183,8 +183,7 @@ class CellRunner:
             self.known_cells.append(cells[0])
         if "```" not in lead and "~~~" not in lead and (heading := _HEADING.search(lead)):
             cells.insert(
-                0,
-                Cell(id=new_cell_id(), cell_type="markdown", source=inert(heading[0]), metadata=cell.metadata),
+                0, Cell(id=new_cell_id(), cell_type="markdown", source=inert(heading[0]), metadata=cell.metadata)
             )
         for each in cells:
             frame.emit(CellInserted(cell=each))

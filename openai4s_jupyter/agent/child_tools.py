@@ -90,8 +90,6 @@ class Delegate(_ChildTool["Delegate.Arguments"]):
                 raise ValueError(f"a call takes 1 to {MOST_PER_CALL} tasks, not {len(request)}")
             return list(map(_assignment, request))
 
-    arguments = Arguments
-
     @property
     def spec(self) -> ToolSpec:
         """The other terms would cost every request their tokens, and are for `host.delegate`."""
@@ -127,8 +125,6 @@ class Children(_ChildTool["Children.Arguments"]):
     class Arguments(Value):
         pass
 
-    arguments = Arguments
-
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         return self._plan("List the children", scene.commit)
 
@@ -141,8 +137,6 @@ class Collect(_ChildTool["Collect.Arguments"]):
     class Arguments(Value):
         child_ids: ChildId | list[ChildId] | None = None
         timeout: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
-
-    arguments = Arguments
 
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         named = arguments.child_ids
@@ -163,8 +157,6 @@ class SendMessage(_ChildTool["SendMessage.Arguments"]):
         child_id: ChildId
         message: Text
 
-    arguments = Arguments
-
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         async def act() -> Sequence[str]:
             await self._crew.family.steer(arguments.child_id, arguments.message, "parent")
@@ -179,8 +171,6 @@ class StopChild(_ChildTool["StopChild.Arguments"]):
 
     class Arguments(Value):
         child_id: ChildId
-
-    arguments = Arguments
 
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         async def act() -> Sequence[str]:
@@ -199,8 +189,6 @@ class ContinueChild(_ChildTool["ContinueChild.Arguments"]):
         message: Text | None = None
         max_steps: Annotated[int, Field(ge=1)] | None = None
         wait: bool = True
-
-    arguments = Arguments
 
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         crew, child = self._crew, arguments.child_id
@@ -221,8 +209,6 @@ class Materialize(_ChildTool["Materialize.Arguments"]):
     class Arguments(Value):
         child_id: ChildId
         paths: str | list[str] | None = None
-
-    arguments = Arguments
 
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         frame, (child,) = self._crew.frame, self._crew.children([arguments.child_id])

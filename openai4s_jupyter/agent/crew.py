@@ -25,8 +25,9 @@ from .chat import Chat
 from .child_tools import child_tools
 from .family import Attempt
 from .frame import Frame
+from .order import Order
 from .scratch import Snapshot
-from .turn import Order, Turn
+from .turn import Turn
 
 log = logging.getLogger(__name__)
 

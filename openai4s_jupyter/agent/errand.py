@@ -8,7 +8,7 @@ from ..context.excerpt import clip
 from ..engine.errors import UserError
 from ..engine.events import Briefed, TurnEnded
 from .crew import Crew
-from .turn import Order
+from .order import Order
 
 Start = Callable[[Crew], Awaitable[str]]
 """Starts or continues a child, and returns its id."""

@@ -57,8 +57,6 @@ class JobTool(Tool["JobTool.Arguments"]):
         backend: Backend = "local"
         wait: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
 
-    arguments = Arguments
-
     def __init__(self, news: JobNews, gate: Gate, stop: Stop) -> None:
         self._news, self._frame, self._gate, self._stop = news, news.frame, gate, stop
 

@@ -133,7 +133,7 @@ class KernelLink:
                 await old.close()
             if manager:
                 self.files.start()
-                self.kernel = await Kernel.attach(
+                self.kernel = Kernel(
                     manager,
                     redactor=self._redactor,
                     blobs=self._journal.blobs,
@@ -148,12 +148,7 @@ class KernelLink:
         source = execution.source
         self._journal.append(
             CellStarted(
-                step=0,
-                cell_id="",
-                source=source,
-                title=title(source),
-                generation=self.generation,
-                origin="user",
+                step=0, cell_id="", source=source, title=title(source), generation=self.generation, origin="user"
             )
         )
         self._journal.append(

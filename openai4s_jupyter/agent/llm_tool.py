@@ -24,8 +24,6 @@ class AskModel(Tool["AskModel.Arguments"]):
         system: str | None = None
         max_tokens: Annotated[int, Field(ge=1)] | None = None
 
-    arguments = Arguments
-
     def __init__(self, requests: Requests) -> None:
         self._requests = requests
         self._slots = asyncio.Semaphore(_AT_ONCE)

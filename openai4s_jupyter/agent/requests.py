@@ -18,7 +18,6 @@ class Requests:
         self._profile = profile
         self._user = user
         self._model: Model | None = None
-        self._counted: int | None = None
 
     @property
     def traits(self) -> ModelTraits | None:
@@ -45,7 +44,7 @@ class Requests:
     async def ask(self, step: int, request: Request) -> Reply:
         """With the model for which the request was made."""
         assert self._model
-        listener = _Streamer(self._frame, self._meter(self._model), self._user)
+        listener = _Streamer(self._frame, self._model, self._user)
         try:
             reply = await self._model.reply(request, listener)
         except BaseException:
@@ -55,43 +54,38 @@ class Requests:
                     Replied(step=step, reply=Reply(text=text), prose=spoken(text), action="none", cut_short=True)
                 )
             raise
-        if self._counted:
-            self._frame.gauge.calibrate(self._counted)
+        if listener.input_tokens:
+            self._frame.gauge.calibrate(listener.input_tokens)
         return reply
 
     async def complete(self, system: str, prompt: str, max_tokens: int | None = None) -> Reply:
         """One request outside the history."""
         model, redact = await self.model(), self._frame.services.redactor.text
         request = Request(redact(system), (), [UserMessage(text=redact(prompt))], max_output_tokens=max_tokens)
-        reply = await model.reply(request, _Meter(self._frame, self._meter(model), self._user))
+        reply = await model.reply(request, _Meter(self._frame, model, self._user))
         return Reply(text=spoken(reply.text).strip(), truncated=reply.truncated)
-
-    def _meter(self, model: Model) -> Callable[[Usage], None]:
-        def record(usage: Usage) -> None:
-            row = Metered(usage_id=secrets.token_hex(8), model=model.traits.label, user=self._user, usage=usage)
-            self._counted = usage.input_tokens
-            self._frame.emit(row)
-            self._frame.services.quota.add(row)
-
-        return record
 
 
 class _Meter(ReplyListener):
-    def __init__(self, frame: Frame, record: Callable[[Usage], None], user: str) -> None:
+    def __init__(self, frame: Frame, model: Model, user: str) -> None:
+        self.input_tokens: int | None = None
         self._frame = frame
-        self._record = record
+        self._label = model.traits.label
         self._user = user
 
     def sending(self) -> None:
         self._frame.services.quota.check(self._user)
 
     def metered(self, usage: Usage) -> None:
-        self._record(usage)
+        self.input_tokens = usage.input_tokens
+        row = Metered(usage_id=secrets.token_hex(8), model=self._label, user=self._user, usage=usage)
+        self._frame.emit(row)
+        self._frame.services.quota.add(row)
 
 
 class _Streamer(_Meter):
-    def __init__(self, frame: Frame, record: Callable[[Usage], None], user: str) -> None:
-        super().__init__(frame, record, user)
+    def __init__(self, frame: Frame, model: Model, user: str) -> None:
+        super().__init__(frame, model, user)
         self.parts: list[str] = []
         self._retrying = False
 

@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,24 +16,21 @@ from ..context.coaching import Coach
 from ..context.excerpt import section_cap
 from ..context.mentions import names_cells
 from ..context.preview import named_files
-from ..context.skills import Skill
 from ..engine.allowance import allows
 from ..engine.cells import Cell
 from ..engine.changes import CellInserted
 from ..engine.claims import figures_in, statements
 from ..engine.completion import Completion, Figure
 from ..engine.errors import ModelError, UserError, explain
-from ..engine.events import Briefed, Event, Noted, Observed, PrefixFrozen, Replied, TurnEnded, TurnStarted
+from ..engine.events import Briefed, Event, Noted, Observed, PrefixFrozen, Replied, TurnEnded
 from ..engine.loop import run_steps
 from ..engine.model import Request
 from ..engine.ports import Outcome, Ports
 from ..engine.routing import Batch, RunCell
 from ..engine.stop import Stop, StoppedError
 from ..engine.submission import MalformedError, check_output, finalizer_spec, with_output
-from ..engine.values import Message, Mode, ModelTraits, Posture, Reply, ToolCall
-from ..kernel.client import HostHandler
-from ..kernel.values import HostCall
-from ..llm.profiles import Profile
+from ..engine.values import Message, ModelTraits, Reply, ToolCall
+from ..kernel.values import HostCall, HostHandler
 from ..notebook.markdown import inert
 from ..tools.catalogue import installed_tools
 from ..tools.cells import new_cell_id
@@ -48,6 +45,7 @@ from .frame import Frame
 from .job_news import JobNews
 from .job_tool import job_tools
 from .llm_tool import AskModel
+from .order import Order
 from .outfit import Outfit
 from .requests import Requests
 from .window import Window
@@ -58,48 +56,6 @@ _HOST_RESULT_CHARACTERS = 10_000_000
 # A Worker wrote its cells itself, and may have written thousands.
 _OUTLINED_OWN_CELLS = 30
 _ANSWERED = ("completed", "partial")
-
-
-@dataclass(frozen=True)
-class Order:
-    """A prompt and the terms on which it runs."""
-
-    id: str
-    text: str
-    user: str
-    profile: Callable[[], Profile]
-    max_steps: int
-    attended: bool
-    """A person reads the replies and answers the questions."""
-    mode: Mode = "analysis_run"
-    mode_is_chosen: bool = False
-    selected_cell: str | None = None
-    prelude: Sequence[Event] = ()
-    """Recorded once, just before the prompt is."""
-    steers: bool = False
-    """If its chat is in a turn, that turn reads it at its next step."""
-    output_schema: dict[str, JsonValue] | None = None
-    """An answer whose output does not fit it is refused."""
-    instructions: str = ""
-    """Added to the system prompt."""
-    tools: Sequence[Tool[Any]] = ()
-    """Offered beside the usual ones."""
-    skills: Sequence[Skill] = ()
-    """Offered beside the user's, to its children too."""
-    may_search: bool = False
-    """The web, whichever connector the user picked for that."""
-    ending: Callable[[], Completion | None] = lambda: None
-    """What one of those tools has ended the turn with, if any has."""
-    finalizes: bool = True
-    """Whether the finalizer is offered."""
-    job_scope: str | None = ""
-    """Within which its jobs' request ids hold. With `None` it can have no jobs."""
-
-    def start(self, posture: Posture) -> TurnStarted:
-        model = self.profile().label
-        return TurnStarted(
-            prompt_id=self.id, prompt=self.text, model=model, posture=posture, mode=self.mode, user=self.user
-        )
 
 
 class Turn:

@@ -21,10 +21,10 @@ from .deletion import delete_chat
 from .errand import Errand, Mission, Start
 from .frame import Frame
 from .link import KernelLink, KernelSource
+from .order import Order
 from .recovery import INTERRUPTED, recover
 from .revise import revise
 from .services import Services
-from .turn import Order
 
 log = logging.getLogger(__name__)
 
@@ -46,12 +46,7 @@ class Watcher:
 
 class Workbench:
     def __init__(
-        self,
-        services: Services,
-        journal: Journal,
-        document: Document,
-        kernels: KernelSource,
-        watcher: Watcher,
+        self, services: Services, journal: Journal, document: Document, kernels: KernelSource, watcher: Watcher
     ) -> None:
         self.services = services
         self.journal = journal
@@ -89,14 +84,7 @@ class Workbench:
             if chat_id is not None and not any(chat.id == chat_id for chat in await self.journal.chats()):
                 raise NotFoundError(f"This notebook has no chat {chat_id}.")
             new_id = chat_id or secrets.token_hex(6)
-            frame = Frame(
-                self.services,
-                self.journal,
-                self.document,
-                self.link,
-                new_id,
-                partial(self._live, new_id),
-            )
+            frame = Frame(self.services, self.journal, self.document, self.link, new_id, partial(self._live, new_id))
             chat = Chat(frame, self._watcher.changed)
             await self._load(chat)
             return self.chats.setdefault(new_id, chat)

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
@@ -15,12 +14,11 @@ from ..engine.errors import NotFoundError
 from ..engine.events import FilesTouched, Record
 from ..engine.files import Content
 from ..engine.values import Value
-from ..ledger.blobs import STATE_FOLDER, Blobs
+from ..ledger.blobs import DIGEST, STATE_FOLDER, Blobs
 from ..ledger.schema import ledger_of
 from .places import WORKTREE, scratch_path, signature
 from .store import LARGEST_COPY, digest
 
-_DIGEST = re.compile(r"[0-9a-f]{64}")
 # A blob is written a moment before the event that names it.
 _GRACE_SECONDS = 60
 _OLDEST_RUNNING_TURN = """SELECT min(time) FROM (
@@ -76,7 +74,7 @@ async def prune_among(workspace: Path, deleted: Iterable[Record]) -> None:
     """Remove what is left of deleted records: the blobs that only they named, and their traces in the database."""
     ledger, blobs = ledger_of(workspace), Blobs(workspace)
     named = await asyncio.to_thread(
-        lambda: {digest for record in deleted for digest in _DIGEST.findall(record.event.model_dump_json())}
+        lambda: {digest for record in deleted for digest in DIGEST.findall(record.event.model_dump_json())}
     )
     try:
         used, running = await ledger.read(
@@ -92,7 +90,7 @@ async def prune_among(workspace: Path, deleted: Iterable[Record]) -> None:
 def _judge(blobs: Iterable[Path], used: set[str | None], recent: float) -> Iterator[tuple[Path, bool]]:
     for blob in blobs:
         with suppress(FileNotFoundError):
-            is_ours = _DIGEST.fullmatch(blob.name) or blob.suffix == ".part"
+            is_ours = DIGEST.fullmatch(blob.name) or blob.suffix == ".part"
             yield blob, bool(is_ours) and blob.name not in used and blob.lstat().st_mtime < recent
 
 
@@ -105,7 +103,7 @@ def _used(db: sqlite3.Connection, old: float) -> Iterator[str | None]:
             with suppress(ValidationError):
                 event = FilesTouched.model_validate_json(body)
         if event is None or at >= old:
-            yield from _DIGEST.findall(body)
+            yield from DIGEST.findall(body)
         for read in event.reads if event else ():
             lasting.setdefault((notebook, "read", read.path), read.content)
         for write in event.writes if event else ():

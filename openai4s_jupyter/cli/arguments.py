@@ -39,9 +39,7 @@ def _add_model(command: ArgumentParser) -> None:
 def add_turn(command: ArgumentParser) -> None:
     _add_model(command)
     command.add_argument(
-        "--approve",
-        choices=("read-only", "ask", "auto", "all"),
-        help="what runs without a question (default: ask)",
+        "--approve", choices=("read-only", "ask", "auto", "all"), help="what runs without a question (default: ask)"
     )
     command.add_argument("--max-steps", type=_positive, metavar="N", help="steps in a turn (default: 64)")
     command.add_argument(
@@ -125,9 +123,7 @@ def _add_workflow(workflow: ArgumentParser) -> None:
     others["respond"].add_argument("--message", "-m", required=True, metavar="TEXT")
     others["respond"].add_argument("--interrupt", action="store_true", help="stop the running turn for it")
     others["deliver"].add_argument(
-        "--keep-both",
-        action="store_true",
-        help="put the run's version of each conflict in a new folder",
+        "--keep-both", action="store_true", help="put the run's version of each conflict in a new folder"
     )
     others["push"].add_argument("--remote", required=True, metavar="ADDRESS", help="of a repository that exists")
     others["push"].add_argument("--branch", metavar="NAME", help="(default: openai4s/RUN)")

@@ -64,7 +64,7 @@ async def _extension() -> str:
 async def _kernel(services: Services) -> str:
     with tempfile.TemporaryDirectory() as folder:
         source = OwnKernel(None, Path(folder), Terms(Path(folder), services.grants, tuple, services.settings.isolate))
-        kernel = await Kernel.attach(await source.start(), redactor=services.redactor, blobs=Blobs(Path(folder)))
+        kernel = Kernel(await source.start(), redactor=services.redactor, blobs=Blobs(Path(folder)))
         try:
             await asyncio.wait_for(kernel.ready(Stop(), lambda: None), _KERNEL_SECONDS)
             namespace = await kernel.probe()

@@ -91,8 +91,7 @@ class Terminal:
                 self.line(f"✗ The answer: {refusal[:500]}", "red")
             case events.Compacted():
                 self.line(
-                    f"· Compacted the history from {event.tokens_before:,} to {event.tokens_after:,} tokens",
-                    "dim",
+                    f"· Compacted the history from {event.tokens_before:,} to {event.tokens_after:,} tokens", "dim"
                 )
             case HopStarted(position=position):
                 count = position.loops.get(position.open_loop or "")

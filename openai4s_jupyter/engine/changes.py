@@ -3,9 +3,7 @@
 from typing import Literal
 
 from .cells import Cell, CellStatus, Output
-from .values import (
-    Value,
-)
+from .values import Value
 
 Origin = Literal["agent", "delegate", "user"]
 

@@ -95,12 +95,7 @@ def metric_refusals(completion: Completion, source: str | None, outputs: Outputs
 
 
 def statements(completion: Completion) -> list[str]:
-    texts = [
-        completion.summary,
-        *completion.findings,
-        *completion.completion_bullets,
-        *completion.limitations,
-    ]
+    texts = [completion.summary, *completion.findings, *completion.completion_bullets, *completion.limitations]
     return [*texts, *map(repr, completion.metrics.values())]
 
 

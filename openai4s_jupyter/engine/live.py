@@ -4,9 +4,7 @@ from typing import Literal
 
 from .cells import Output
 from .events import Event
-from .values import (
-    Value,
-)
+from .values import Value
 
 
 class Drafted(Value):

@@ -29,7 +29,7 @@ async def run_steps(ports: Ports, *, max_steps: int, reminder: Callable[[], str]
     reminded = False
     for step in range(1, max_steps + 1):
         try:
-            reply = ports.intercept(await ports.stop.race(_query(ports, step)))
+            reply = await ports.stop.race(_query(ports, step))
         except StoppedError:
             return TurnEnded(stop_reason="cancelled")
         except (ModelError, QuotaError) as error:

@@ -1,7 +1,7 @@
-"""What the loop needs from the world. Where doing nothing makes sense, that is the default."""
+"""What the loop needs from the world."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
 from .completion import Completion
@@ -50,20 +50,15 @@ class Executor(Protocol):
     async def run_batch(self, step: int, batch: Batch) -> Outcome: ...
 
 
-async def _accept(completion: Completion, source: str | None) -> Sequence[str]:
-    return ()
-
-
 @dataclass(frozen=True)
 class Ports:
     context: Context
     ask: Callable[[int, Request], Awaitable[Reply]]
     executor: Executor
-    refusals: Callable[[Completion, str | None], Awaitable[Sequence[str]]] = _accept
+    refusals: Callable[[Completion, str | None], Awaitable[Sequence[str]]]
     """What is wrong with a completion's claims, given the source of the cell that submitted it."""
-    intercept: Callable[[Reply], Reply] = lambda reply: reply
-    emit: Callable[[Event], None] = lambda event: None
-    stop: Stop = field(default_factory=Stop)
-    steered: Callable[[], bool] = lambda: False
+    emit: Callable[[Event], None]
+    stop: Stop
+    steered: Callable[[], bool]
     """A message waits that the model has not read, so its answer is not the last word."""
-    stalled: Callable[[], ProgressReason | None] = lambda: None
+    stalled: Callable[[], ProgressReason | None]

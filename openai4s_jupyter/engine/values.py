@@ -8,14 +8,7 @@ Posture = Literal["read-only", "ask", "auto", "all"]
 Mode = Literal["analysis_run", "reusable_pipeline", "codebase_change"]
 Language = Literal["python", "r"]
 StopReason = Literal[
-    "completed",
-    "awaiting_user",
-    "cancelled",
-    "max_steps",
-    "no_progress",
-    "model_error",
-    "quota",
-    "interrupted",
+    "completed", "awaiting_user", "cancelled", "max_steps", "no_progress", "model_error", "quota", "interrupted"
 ]
 ProgressReason = Literal["same_action", "malformed_calls", "similar_error", "repeated_text"]
 

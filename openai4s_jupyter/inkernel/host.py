@@ -66,10 +66,7 @@ class Host(_RecordedHost):
     def llm(self, prompt: Any, *, system: str | None = None, max_tokens: int | None = None) -> Any:
         """Ask the model. A list of prompts gives a list of replies."""
         options = {"system": system, "max_tokens": max_tokens}
-        return "llm", {
-            "prompt": prompt,
-            **{key: value for key, value in options.items() if value is not None},
-        }
+        return "llm", {"prompt": prompt, **{key: value for key, value in options.items() if value is not None}}
 
     @_served
     def delegate(self, request: Any, *, wait: bool = True, **terms: Any) -> Any:

@@ -47,10 +47,10 @@ def bootstrap_request() -> Fields:
     sources = inkernel_sources()
     package = "_openai4s_" + hashlib.sha256(repr(sources).encode()).hexdigest()[:12]
     expression = f"__import__('builtins').exec({_LOADER!r}, {dict(package=package, sources=sources)!r})"  # noqa: C408
-    return execute_request("", silent=True, history=False) | {"user_expressions": {"bootstrap": expression}}
+    return execute_request("", silent=True) | {"user_expressions": {"bootstrap": expression}}
 
 
-def execute_request(code: str, *, silent: bool, history: bool) -> Fields:
+def execute_request(code: str, *, silent: bool) -> Fields:
     # Stopping on an error would abort the cells that the user has queued.
     fixed = {"user_expressions": {}, "allow_stdin": False, "stop_on_error": False}
-    return {"code": code, "silent": silent, "store_history": history, **fixed}
+    return {"code": code, "silent": silent, "store_history": not silent, **fixed}

@@ -104,13 +104,7 @@ class Capture:
         }
         seconds = self._ended - self._began if self._began and self._ended else 0.0
         return Execution(
-            status,
-            outputs,
-            self._count,
-            seconds,
-            whole_output=whole,
-            displays=displays,
-            foreign_updates=updates,
+            status, outputs, self._count, seconds, whole_output=whole, displays=displays, foreign_updates=updates
         )
 
     def close(self) -> None:

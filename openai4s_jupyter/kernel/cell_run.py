@@ -54,9 +54,9 @@ class CellRun:
         self._timer: asyncio.TimerHandle | None = None
         self._interrupting: asyncio.Future[None] | None = None
 
-    async def run(self, source: str, cell_id: str, history: bool, folder: str) -> Execution:
+    async def run(self, source: str, cell_id: str, folder: str) -> Execution:
         try:
-            status = await self._execute(source, cell_id, history, folder)
+            status = await self._execute(source, cell_id, folder)
         except asyncio.CancelledError:
             self._interrupt()
             self._capture.close()
@@ -68,7 +68,7 @@ class CellRun:
             if self._timer:
                 self._timer.cancel()
         await self._calls.ended()
-        return await self._result(status, history)
+        return await self._result(status)
 
     def note_queue(self) -> None:
         if not self._queued and self._began is None and self._is_behind():
@@ -78,8 +78,8 @@ class CellRun:
     def _is_behind(self) -> bool:
         return self._link.busy and (self._request is None or self._connection.running != self._request.id)
 
-    async def _execute(self, source: str, cell_id: str, history: bool, folder: str) -> CellStatus:
-        content = execute_request(source, silent=False, history=history)
+    async def _execute(self, source: str, cell_id: str, folder: str) -> CellStatus:
+        content = execute_request(source, silent=False)
         try:
             self.note_queue()
             # Without our code in the kernel, what has been sent cannot be taken back.
@@ -211,7 +211,7 @@ class CellRun:
         if keep < max(len(old), len(new)):
             self._watcher.outputs(keep, new[keep:])
 
-    async def _result(self, status: CellStatus, history: bool) -> Execution:
+    async def _result(self, status: CellStatus) -> Execution:
         reply = self._request.reply if self._request else None
         if self.unfinished and self._link.bridged:
             await asyncio.wait((self._connection.request("control", protocol.SECRETS, {}).done,), timeout=0.2)
@@ -228,7 +228,6 @@ class CellRun:
             error = self._link.redactor.text(f"{reply.content.get('ename')}: {reply.content.get('evalue')}")
         return replace(
             ended,
-            execution_count=ended.execution_count if history else None,
             error=error.partition("\n")[0][:300],
             still_running=self.unfinished is not None,
             submission=decode(news["submission"]) if news.get("submission") else None,

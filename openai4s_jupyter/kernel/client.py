@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Self
 
 from jupyter_client.manager import AsyncKernelManager
 
@@ -21,8 +20,6 @@ from .onlooker import Onlooker
 from .prompt_cell import PromptCell
 from .values import Execution, HostHandler, KernelDiedError, Namespace, RunWatcher, UserExecution, WatchFiles
 
-__all__ = ["HostHandler", "Kernel", "KernelDiedError", "RunWatcher"]
-
 _PROBE_START_SECONDS = 1
 _PROBE_SECONDS = 5
 
@@ -31,11 +28,13 @@ class Kernel:
     def __init__(
         self,
         manager: AsyncKernelManager,
+        *,
         redactor: Redactor,
         blobs: Blobs,
-        on_user_execution: Callable[[UserExecution], None] | None,
-        watch_files: WatchFiles | None,
+        on_user_execution: Callable[[UserExecution], None] | None = None,
+        watch_files: WatchFiles | None = None,
     ) -> None:
+        """Starts to listen. It sends nothing, and so never waits for the kernel."""
         self.on_stuck_change: Callable[[], None] | None = None
         self._redactor, self._blobs = redactor, blobs
         self._widgets = Widgets()
@@ -47,19 +46,6 @@ class Kernel:
             on_user_execution, redactor, self._new_capture, self._link.learn_secrets, watch_files
         )
         self.language = self._link.language
-
-    @classmethod
-    async def attach(
-        cls,
-        manager: AsyncKernelManager,
-        *,
-        redactor: Redactor,
-        blobs: Blobs,
-        on_user_execution: Callable[[UserExecution], None] | None = None,
-        watch_files: WatchFiles | None = None,
-    ) -> Self:
-        """Starts to listen. It sends nothing, and so never waits for the kernel."""
-        return cls(manager, redactor, blobs, on_user_execution, watch_files)
 
     @property
     def identity(self) -> str | None:
@@ -82,15 +68,7 @@ class Kernel:
             await self._users_reported()
 
     async def run(
-        self,
-        source: str,
-        *,
-        stop: Stop,
-        watcher: RunWatcher,
-        host: HostHandler,
-        cell_id: str,
-        history: bool = True,
-        folder: str = "",
+        self, source: str, *, stop: Stop, watcher: RunWatcher, host: HostHandler, cell_id: str, folder: str = ""
     ) -> Execution:
         """Given a `folder`, the cell tells `host` before it changes a file, and reports those that it read."""
         queued = False
@@ -109,7 +87,7 @@ class Kernel:
         run = CellRun(self._link, self._new_capture(), stop, watcher, host, queued)
         self._runs.add(run)
         try:
-            execution = await run.run(source, cell_id, history, folder)
+            execution = await run.run(source, cell_id, folder)
         finally:
             self._runs.remove(run)
         if run.unfinished:

@@ -35,12 +35,7 @@ class Request:
 
 class Connection:
     def __init__(
-        self,
-        manager: AsyncKernelManager,
-        *,
-        on_message: Listener,
-        on_reply: Listener,
-        on_lost: Callable[[], None],
+        self, manager: AsyncKernelManager, *, on_message: Listener, on_reply: Listener, on_lost: Callable[[], None]
     ) -> None:
         """`on_message` hears what is published for no request of ours."""
         self.manager = manager

@@ -24,11 +24,7 @@ _SECRETS_SECONDS = 2
 
 class Link:
     def __init__(
-        self,
-        manager: AsyncKernelManager,
-        redactor: Redactor,
-        on_message: Listener,
-        on_lost: Callable[[], None],
+        self, manager: AsyncKernelManager, redactor: Redactor, on_message: Listener, on_lost: Callable[[], None]
     ) -> None:
         self.language = str(manager.kernel_spec.language if manager.kernel_spec else "").lower()
         self.prepared = False

@@ -3,10 +3,12 @@
 import filecmp
 import hashlib
 import os
+import re
 import tempfile
 from pathlib import Path
 
 STATE_FOLDER = ".openai4s"
+DIGEST = re.compile(r"[0-9a-f]{64}")
 
 
 def blob_path(digest: str) -> str:

@@ -13,19 +13,7 @@ from ..engine.errors import FREE_SPACE, UserError
 
 T = TypeVar("T")
 
-_NETWORK_FILE_SYSTEMS = (
-    "nfs",
-    "cifs",
-    "smb",
-    "lustre",
-    "gpfs",
-    "ceph",
-    "afs",
-    "9p",
-    "beegfs",
-    "fuse",
-    "virtiofs",
-)
+_NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "ceph", "afs", "9p", "beegfs", "fuse", "virtiofs")
 DAMAGED = "It is damaged. Move it aside to start a new one; the notebook is not affected."
 _ADVICE = {
     "SQLITE_FULL": FREE_SPACE,

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import shutil
 import sqlite3
 from dataclasses import dataclass
@@ -10,15 +9,13 @@ from pathlib import Path
 
 from ..engine.values import Value
 from ..home import PrivateFile
-from .blobs import Blobs
+from .blobs import DIGEST, Blobs
 from .database import Database
 from .rows import COLUMNS
 from .schema import ledger_of, prepare
 
 STAMP = "openai4s"
 """The key of our part of a notebook's or a cell's metadata."""
-
-_DIGEST = re.compile(r"\b[0-9a-f]{64}\b")
 
 
 @dataclass(frozen=True)
@@ -139,7 +136,7 @@ async def _transfer(source: Database, notebook_id: str, path: Path) -> None:
 
     def insert(db: sqlite3.Connection) -> None:
         old, new = Blobs(source.path.parent.parent), Blobs(path.parent)
-        for digest in {digest for row in rows for digest in _DIGEST.findall(row[7])}:
+        for digest in {digest for row in rows for digest in DIGEST.findall(row[7])}:
             if old.path(digest).is_file() and not old.path(digest).is_symlink():
                 new.path(digest).parent.mkdir(exist_ok=True)
                 shutil.copyfile(old.path(digest), new.path(digest))

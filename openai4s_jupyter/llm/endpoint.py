@@ -19,12 +19,7 @@ from .responses import Responses
 if TYPE_CHECKING:
     from .transport import Transport
 
-ADAPTERS: dict[str, type[Adapter]] = {
-    "chat": Chat,
-    "responses": Responses,
-    "messages": Messages,
-    "gemini": Gemini,
-}
+ADAPTERS: dict[str, type[Adapter]] = {"chat": Chat, "responses": Responses, "messages": Messages, "gemini": Gemini}
 
 
 @dataclass(frozen=True)

@@ -62,11 +62,7 @@ class Profiles:
     """Reading costs one `stat`. The methods that change something block on the disk."""
 
     def __init__(
-        self,
-        supplied: Sequence[Mapping[str, object]] = (),
-        *,
-        locked: bool = False,
-        default: Profile | None = None,
+        self, supplied: Sequence[Mapping[str, object]] = (), *, locked: bool = False, default: Profile | None = None
     ) -> None:
         self.locked = locked
         self.supplied = {entry.profile.name: entry for entry in map(_supplied, supplied)}

@@ -56,11 +56,7 @@ class Responses(Adapter):
 
     def heard(self, results: Sequence[ToolResult], user: UserMessage | None) -> list[Json]:
         items: list[Json] = [
-            {
-                "type": "function_call_output",
-                "call_id": portable_id(result.call_id),
-                "output": _content(result),
-            }
+            {"type": "function_call_output", "call_id": portable_id(result.call_id), "output": _content(result)}
             for result in results
         ]
         return [*items, {"role": "user", "content": _content(user)}] if user else items

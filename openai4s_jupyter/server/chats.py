@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from ..agent.branching import branch_point
 from ..agent.chat import Chat
-from ..agent.turn import Order
+from ..agent.order import Order
 from ..engine.errors import ConflictError, NotFoundError, UserError
 from ..engine.events import ROOT_FRAME, Attached, Event
 from ..engine.modes import detect_mode

@@ -10,7 +10,7 @@ from nbformat import NotebookNode
 
 from ..agent.chat import Chat
 from ..agent.crew import Crew
-from ..agent.turn import Order
+from ..agent.order import Order
 from ..engine.delegation import identity_of
 from ..ledger.roster import ROSTER_TYPES, Roster
 from ..notebook.format import read_notebook

@@ -64,8 +64,6 @@ class ReadCells(Tool["ReadCells.Arguments"]):
         cell_ids: tuple[str, ...] = ()
         start: int = 0
 
-    arguments = Arguments
-
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         async def read(_: str) -> Done:
             await scene.commit()
@@ -98,8 +96,6 @@ class EditCell(Tool["EditCell.Arguments"]):
         cell_id: str
         source: str
         old: str = ""
-
-    arguments = Arguments
 
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         cell, _ = await _as_read(scene, arguments.cell_id)
@@ -138,8 +134,6 @@ class InsertCell(Tool["InsertCell.Arguments"]):
         after: str | None = None
         cell_type: Literal["code", "markdown"] = "code"
 
-    arguments = Arguments
-
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         refuse_placeholders(arguments.source)
         cell_id = new_cell_id()
@@ -170,8 +164,6 @@ class DeleteCell(Tool["DeleteCell.Arguments"]):
     class Arguments(Value):
         cell_id: str
 
-    arguments = Arguments
-
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         cell, _ = await _as_read(scene, arguments.cell_id)
 
@@ -200,8 +192,6 @@ class RunCells(Tool["RunCells.Arguments"]):
 
     class Arguments(Value):
         cell_ids: tuple[str, ...] = ()
-
-    arguments = Arguments
 
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         await scene.commit()
@@ -240,8 +230,6 @@ class InspectVariables(Tool["InspectVariables.Arguments"]):
 
     class Arguments(Value):
         names: tuple[str, ...] = ()
-
-    arguments = Arguments
 
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         async def inspect(_: str) -> Done:

@@ -74,8 +74,6 @@ class CallConnector(Tool["CallConnector.Arguments"]):
         def _read(cls, arguments: object) -> object:
             return json.loads(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
 
-    arguments = Arguments
-
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
 

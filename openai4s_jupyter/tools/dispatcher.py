@@ -86,9 +86,7 @@ class Dispatcher:
             log.exception("The tool %s failed", call.name)
             done, status = Done(f"The tool failed: {type(error).__name__}: {error}", ok=False), "failed"
         told = await excerpt(
-            scene.redactor.text(done.text),
-            scene.cap if via == "model" else _HOST_RECORD_CHARACTERS,
-            scene.blobs,
+            scene.redactor.text(done.text), scene.cap if via == "model" else _HOST_RECORD_CHARACTERS, scene.blobs
         )
         self._end(call, scene.step, replace(done, text=told), status, via, time.monotonic() - started)
         return done

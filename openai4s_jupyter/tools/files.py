@@ -62,8 +62,6 @@ class ListDir(Tool["ListDir.Arguments"]):
     class Arguments(Value):
         path: str = "."
 
-    arguments = Arguments
-
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         path, need = reading(scene, arguments.path, folder=True)
 
@@ -93,8 +91,6 @@ class ReadFile(Tool["ReadFile.Arguments"]):
     class Arguments(Value):
         path: str
         start_line: Annotated[int, Field(ge=1, le=10**9)] = 1
-
-    arguments = Arguments
 
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         path, need = reading(scene, arguments.path, folder=False)
@@ -145,8 +141,6 @@ class SearchFiles(Tool["SearchFiles.Arguments"]):
         pattern: str
         path: str = "."
         glob: str = "*"
-
-    arguments = Arguments
 
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         root, need = reading(scene, arguments.path, folder=True)

@@ -24,8 +24,6 @@ class Find(Tool["Find.Arguments"]):
     class Arguments(Value):
         query: str
 
-    arguments = Arguments
-
     def __init__(self, skills: Skills, connections: Connections) -> None:
         self._skills = skills
         self._connections = connections

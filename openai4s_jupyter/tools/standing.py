@@ -29,8 +29,6 @@ class UseSkill(Tool["UseSkill.Arguments"]):
         name: str
         file: str = ""
 
-    arguments = Arguments
-
     def __init__(self, skills: Skills) -> None:
         self._skills = skills
 
@@ -50,8 +48,6 @@ class Remember(Tool["Remember.Arguments"]):
     class Arguments(Value):
         note: Annotated[str, Field(pattern=r"\S", max_length=2000)]
         personal: bool = False
-
-    arguments = Arguments
 
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         if scene.surroundings:

@@ -110,6 +110,7 @@ class Tool(Generic[A]):
     name: ClassVar[str]
     description: ClassVar[str]
     arguments: type[A]
+    """By default its inner class `Arguments`."""
     reads_only: ClassVar[bool] = False
     """Leave it false unless the tool certainly changes nothing."""
     always_asks: ClassVar[bool] = False
@@ -118,6 +119,11 @@ class Tool(Generic[A]):
     """Offered to the model as a tool."""
     hosted: ClassVar[bool] = True
     """A cell can reach it through `host`. False where it would wait for the kernel that is waiting for it."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "Arguments" in vars(cls) and "arguments" not in vars(cls):
+            cls.arguments = vars(cls)["Arguments"]
 
     @property
     def spec(self) -> ToolSpec:

@@ -22,8 +22,6 @@ class Web(Tool["Web.Arguments"]):
         url: Annotated[str, Field(max_length=8000)] = ""
         query: str = ""
 
-    arguments = Arguments
-
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
 

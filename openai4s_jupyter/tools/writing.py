@@ -81,8 +81,6 @@ class WriteFile(Tool["WriteFile.Arguments"]):
         path: str
         content: str
 
-    arguments = Arguments
-
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         return await _plan(scene, "Write", arguments.path, lambda _: arguments.content)
 
@@ -95,8 +93,6 @@ class EditFile(Tool["EditFile.Arguments"]):
         path: str
         old: str
         new: str
-
-    arguments = Arguments
 
     async def plan(self, arguments: Arguments, scene: Scene) -> Plan:
         def change(text: str | None) -> str:

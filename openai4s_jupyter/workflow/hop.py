@@ -9,7 +9,8 @@ from typing import Any
 from ..agent.chat import Chat
 from ..agent.crew import Crew
 from ..agent.frame import Frame
-from ..agent.turn import Order, Turn
+from ..agent.order import Order
+from ..agent.turn import Turn
 from ..context.excerpt import section_cap
 from ..engine.allowance import Allowance
 from ..engine.errors import UserError

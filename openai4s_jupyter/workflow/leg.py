@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..agent.family import Attempt
 from ..agent.frame import Frame
-from ..agent.turn import Order
+from ..agent.order import Order
 from ..engine.cells import Cell
 from ..engine.changes import CellInserted
 from ..engine.completion import Completion

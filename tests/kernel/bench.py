@@ -31,14 +31,12 @@ async def echo(call):
 
 
 class Running(RunWatcher):
-    def __init__(self, kernel, source, host, history):
+    def __init__(self, kernel, source, host):
         self.stop = Stop()
         self.is_queued, self.has_begun, self.has_output = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self.shown = ()
         self.seen = ""
-        self.ended = asyncio.ensure_future(
-            kernel.run(source, stop=self.stop, watcher=self, host=host, cell_id="cell", history=history)
-        )
+        self.ended = asyncio.ensure_future(kernel.run(source, stop=self.stop, watcher=self, host=host, cell_id="cell"))
 
     def queued(self):
         self.is_queued.set()
@@ -66,12 +64,12 @@ class Bench:
     async def attach(self):
         if self.kernel:
             await self.kernel.close()
-        self.kernel = await Kernel.attach(
+        self.kernel = Kernel(
             self.manager, redactor=self.redactor, blobs=self.blobs, on_user_execution=self.reported.put_nowait
         )
 
-    def start(self, source, host=echo, history=True):
-        return Running(self.kernel, source, host, history)
+    def start(self, source, host=echo):
+        return Running(self.kernel, source, host)
 
     async def run(self, source, **options):
         return await self.start(source, **options).ended

@@ -20,7 +20,7 @@ async def test_a_cell_shares_the_users_variables_and_their_cells_are_reported(be
     first, second = await bench.reported.get(), await bench.reported.get()
     assert (first.source, text(first), first.execution_count) == ("x = 41; print('set')", "set\n", 1)
     assert second.status == "error"
-    assert (await bench.run("x", history=False)).execution_count is None
+    await bench.run("x")
     assert bench.reported.empty()
 
 

@@ -12,8 +12,9 @@ from ...agent.cells import CellRunner
 from ...agent.frame import Frame
 from ...agent.job_news import JobNews
 from ...agent.job_tool import job_tools
+from ...agent.order import Order
 from ...agent.outfit import Outfit
-from ...agent.turn import Order, scene_of
+from ...agent.turn import scene_of
 from ...artifacts.recorder import Watch
 from ...context.excerpt import clip, section_cap
 from ...engine.changes import CellStarted
