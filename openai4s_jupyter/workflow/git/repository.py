@@ -25,6 +25,8 @@ _LONGEST_SECONDS = 3600
 _AS_THEY_ARE = "* -text -filter -ident -working-tree-encoding !diff !merge\n"
 _SETTINGS = ("core.fsmonitor=false", "core.quotePath=false", "core.fsync=loose-object,index", "core.fsyncMethod=batch")
 _OF_THE_USERS_ACCOUNT = ("GIT_CONFIG_", "GIT_SSH", "GIT_SSL_", "GIT_ASKPASS", "GIT_PROXY_", "GIT_EXEC_PATH")
+_IMPORT = ("-c", "pack.compression=1", "fast-import", "--quiet", "--depth=0")
+_LARGEST_PACKED, _PACKED_AT_ONCE = 100_000, 20_000_000
 _DIFF = ("diff", "--no-ext-diff", "--no-textconv", "--no-color")
 
 
@@ -136,6 +138,7 @@ class Repository:
         left_out = self.places.own(self.places.repository / "left-out")
         if is_first:
             replace_file(left_out, _listed(names - wanted))
+            self._pack(worktree / name for name in wanted)
         wanted -= _names(left_out.read_bytes())
         # Only the process that holds the run comes here, so a lock is a dead one's.
         self._index.with_suffix(".index.lock").unlink(missing_ok=True)
@@ -144,6 +147,17 @@ class Repository:
             if names:
                 self.git("update-index", *options, "-z", "--stdin", feed=_listed(names), tree=worktree)
         return _line(self.git("write-tree", tree=worktree))
+
+    def _pack(self, files: Iterable[Path]) -> None:
+        """Only for speed: Git then finds the small ones stored, and need not write a file for each."""
+        feed = bytearray()
+        for file in (file for file in files if file.stat().st_size <= _LARGEST_PACKED):
+            content = file.read_bytes()
+            feed += b"blob\ndata %d\n%s\n" % (len(content), content)
+            if len(feed) > _PACKED_AT_ONCE:
+                self.git(*_IMPORT, feed=bytes(feed))
+                feed.clear()
+        self.git(*_IMPORT, feed=bytes(feed))
 
     def _ignored(self, names: Collection[str]) -> set[str]:
         """By the worktree's rules and the account's, and by those of the repository that the workspace is in."""
