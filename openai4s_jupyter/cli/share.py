@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 from ..engine.errors import UserError
+from ..home import replacing
 from ..share.api import Job, share_notebook
 from ..share.publish import push, write_zip
 from ..share.readme import STATUS_WORDS
@@ -45,7 +46,7 @@ def main(arguments: Namespace) -> int:
     _show(terminal, report, folder)
     link = None
     if archive and report.files:
-        with archive.open("xb") as file:
+        with replacing(archive) as file:
             write_zip(folder, file)
     if arguments.push and report.verified:
         link = Job(push(folder, arguments.push, arguments.branch, attended=attended)).wait()

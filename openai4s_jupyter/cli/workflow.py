@@ -15,6 +15,7 @@ from ..agent.services import Services
 from ..agent.settings import load_settings
 from ..context.excerpt import one_line
 from ..engine.errors import UserError
+from ..home import replace_file
 from ..workflow.api import WorkflowRun, locate, terms_of
 from ..workflow.binding import Bound, Models, bind, tell
 from ..workflow.book import Book, checked_text
@@ -66,11 +67,9 @@ def main(arguments: Namespace) -> int:
 
 
 def _init(file: Path, text: str) -> None:
-    try:
-        with file.open("x", encoding="utf-8") as new:
-            new.write(text)
-    except OSError as error:
-        raise UserError(f"{file} cannot be created: {error.strerror}.") from None
+    if os.path.lexists(file) or not file.parent.is_dir():
+        raise UserError(f"{file} cannot be created: it exists already, or its folder does not.")
+    replace_file(file, text.encode())
 
 
 def _bind(workflow: Workflow, arguments: Namespace) -> Bound:
@@ -163,7 +162,7 @@ async def _drive(arguments: Namespace, terminal: Terminal) -> int:
         with on_signals(stop):
             view = await run.wait()
     _show(view, arguments, terminal)
-    if view.completion and not is_undelivered(view):
+    if view.completion and not view.message and not is_undelivered(view):
         return 3 if view.completion.task_status in ("failed", "blocked") else 0
     return 130 if stopped else 3
 

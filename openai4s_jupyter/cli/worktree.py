@@ -25,7 +25,7 @@ def is_undelivered(view: RunView) -> bool:
 def show_git(view: RunView, notebook: str, terminal: Terminal) -> None:
     if not (git := view.git) or not git.commits:
         return
-    terminal.line(f"History: {len(git.commits)} commits in {git.repository}")
+    terminal.line(f"History: {len(git.commits)} commit{'s' * (len(git.commits) > 1)} in {git.repository}")
     if git.pushed:
         terminal.line(f"Pushed {git.pushed.commit[:8]} to the branch {git.pushed.branch} of {git.pushed.remote}")
     if delivery := git.delivery:

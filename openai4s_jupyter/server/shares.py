@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from jupyter_client.kernelspec import KernelSpecManager
 
 from ..agent.services import Services
-from ..engine.errors import ConflictError, NotFoundError, UserError
+from ..engine.errors import ConflictError, NotFoundError, UserError, explain
 from ..share.api import CancelledError, Job, start_sharing
 from ..share.values import ShareReport
 from .share_wire import ShareRequest, ShareState
@@ -43,8 +43,8 @@ class Share:
         match error := done.exception():
             case None:
                 report = done.result()
-            case UserError():
-                message = self._redact(str(error))
+            case UserError() | OSError():
+                message = self._redact(explain(error))
             case CancelledError():
                 pass
             case _:

@@ -130,10 +130,13 @@ class WorkflowRun(Agent):
         while self._state.in_leg and not self._failure:
             await asyncio.sleep(POLL_SECONDS)
             await self._ready.book.refresh()
-        if failure := self._failure:
-            self._failure = None
+        failure, unsaved, view = self._failure, self._unsaved, self.view
+        self._failure, self._unsaved, self._has_told = None, None, unsaved is not None
+        if failure and failure is not unsaved:
             raise failure
-        return self.view
+        # The ledger could not take the run's end, so it still has the run as running.
+        status = "interrupted" if view.status == "running" else view.status
+        return view.model_copy(update={"status": status, "message": str(unsaved)}) if unsaved else view
 
     async def deliver(self, *, keep_both: bool = False) -> RunView:
         """Write the worktree back. With `keep_both`, the run's version of each conflict goes to a folder of its own."""

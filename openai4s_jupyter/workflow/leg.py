@@ -10,7 +10,7 @@ from ..agent.order import Order
 from ..engine.cells import Cell
 from ..engine.changes import CellInserted
 from ..engine.completion import Completion
-from ..engine.errors import UserError
+from ..engine.errors import UserError, explain
 from ..engine.events import TurnEnded, TurnStarted
 from ..engine.runs import HopEnded, HopWaiting, Position
 from ..engine.stop import Stop, StoppedError
@@ -52,6 +52,8 @@ class Leg:
             return TurnEnded(stop_reason="cancelled")
         except UserError as error:
             return TurnEnded(stop_reason="interrupted", message=str(error))
+        except OSError as error:
+            return TurnEnded(stop_reason="interrupted", message=explain(error))
         except Exception as error:
             log.exception("Run %s failed", self.run.id)
             message = f"The run failed ({type(error).__name__}: {error}). What it did so far is recorded."

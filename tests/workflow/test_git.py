@@ -1,5 +1,6 @@
 """Runs in a worktree: nothing of the user's changes before the end, and nothing of theirs is lost at it."""
 
+import errno
 import json
 import os
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 from openai4s_jupyter import UserError, WorkflowRun
 from openai4s_jupyter.artifacts.prune import prune
 from openai4s_jupyter.cli import main
+from openai4s_jupyter.workflow.git import files
 from tests.agents import cell, code_of, finish, read_notebook, use
 from tests.cast import delegate, text_of
 from tests.conftest import require_program
@@ -228,3 +230,20 @@ async def test_without_git_the_run_must_be_rebound(stage, troupe, monkeypatch):
         await stage.start(ONE)
     troupe.add(main=[complete()])
     assert (await stage.run(ONE, use_defaults=True)).git is None
+
+
+async def test_a_snapshot_that_fills_the_disk_gives_the_room_back_and_is_taken_again(
+    stage, troupe, tmp_path, monkeypatch
+):
+    def fails(file):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), file.name)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(files, "flush", fails)
+        run = await stage.start(ONE)
+        view = await run.wait()
+    assert view.status == "interrupted" and "No space left on device. Free some space" in view.message
+    assert not any((tmp_path / folder).exists() for folder in (view.git.worktree, view.git.repository))
+    troupe.add(main=[complete()])
+    await run.resume()
+    assert (await run.wait()).git.delivery.done

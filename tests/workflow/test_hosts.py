@@ -2,15 +2,21 @@
 
 import json
 import re
+import subprocess
+import sys
 import time
+from contextlib import ExitStack
 
+import psutil
 import pytest
 
 from openai4s_jupyter import run_workflow
 from openai4s_jupyter.cli import main
 from tests.agents import finish, use
+from tests.jobs.support import until
 from tests.live_server import LiveServer
 from tests.scripted import Fail, ScriptedModel
+from tests.server.test_faults import no_room
 from tests.teams import agent_of, complete, route, save, team, tools_of, turn_message
 from tests.workflow.vectors import PATCH, VECTORS
 
@@ -184,3 +190,30 @@ def test_the_server_gives_out_a_published_file_until_it_changes(model, server):
     report.write_text("<p>New</p>")
     for way in ("download", "published"):
         assert server.api("GET", f"runs/{run}/{way}", notebook, file=report.name).status_code == 409
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it limits the files of another process")
+def test_a_run_on_a_full_disk_rests_and_goes_on_in_the_same_server(model, server):
+    notebook, body = start(server, VECTORS["Main asks"].workflow)
+    model.reset()
+    with ExitStack() as full:
+        model.add(lambda _: full.enter_context(no_room(server)) or finish("It is 42."))
+        model.add(*[lambda request: complete() if agent_of(request) == "main" else finish("It is 42.")] * 2)
+        run = server.api("POST", "runs", notebook, body).json()["id"]
+        model.wait_for_requests(1)
+        until(lambda: "The disk may be full" in server.api("GET", "runs", notebook).text)
+    until(lambda: server.api("POST", f"runs/{run}/resume", notebook).is_success)
+    assert at_rest(server, notebook)["status"] == "completed" and "It is 42." in model.last_text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it limits the files of another process")
+def test_a_run_on_a_full_disk_ends_with_its_object_and_is_resumed(model, tmp_path):
+    model.reset()
+    model.add(lambda _: psutil.Process(child.pid).rlimit(psutil.RLIMIT_FSIZE, (0, 0)) or complete(), complete())
+    flags = ["--model", "openai-compatible:scripted", "--base-url", model.url, "--approve", "auto", "--json"]
+    flags += ["--notebook", str(tmp_path / "run.ipynb")]
+    command = [sys.executable, "-m", "openai4s_jupyter.cli", "workflow", "run", save(tmp_path, team({})), "Go.", *flags]
+    child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    view = json.loads(child.communicate()[0])
+    assert (child.returncode, view["status"]) == (3, "interrupted") and "The disk may be full" in view["message"]
+    assert main(["workflow", "resume", *flags]) == 0

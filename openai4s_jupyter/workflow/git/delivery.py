@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...artifacts.places import Signature, signature
-from ...engine.errors import UserError
+from ...engine.errors import UserError, explain
 from ...engine.runs import Conflict, GitDelivered
 from .files import FOLDER, LINK, Places, fingerprint, flush
 
@@ -48,7 +48,7 @@ def write_back(
         clashes = [change for change in changes if whys[change]]
         aside = _set_aside(places, clashes) if keep_both else ""
     except OSError as error:
-        return GitDelivered(done=False, message=f"{Path(error.filename or 'A file').name}: {error.strerror}.")
+        return GitDelivered(done=False, message=explain(error))
     except UserError as error:
         return GitDelivered(done=False, message=str(error))
     return GitDelivered(

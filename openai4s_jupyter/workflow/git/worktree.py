@@ -17,7 +17,7 @@ from ...agent.slots import ChildLink, KernelSlots
 from ...artifacts.places import WORKTREE
 from ...artifacts.recorder import Recorder
 from ...context.excerpt import clip, one_line
-from ...engine.errors import ConflictError, UserError
+from ...engine.errors import ConflictError, UserError, explain
 from ...engine.events import Briefed, Event, Noted
 from ...engine.live import Waiting
 from ...engine.runs import GitCommitted, GitDelivered
@@ -36,6 +36,7 @@ from .state import GitView
 T = TypeVar("T")
 
 _MOST_NAMED = 30
+_FIRST_SUBJECT = "The folder as the run found it"
 
 
 def places_of(run: RunState, journal: Journal) -> Places:
@@ -72,10 +73,13 @@ class Worktree:
         """What a failed commit would have held goes into the next."""
         report = self.services.redactor.text(report)
         subject = f"Turn {len(self.run.hops) + 1}, {agent}" + (f": {one_line(report, 60)}" if ended else ", stopped")
+        parent, message = self._state.commits[-1].commit, f"{subject}\n\n{clip(report, 4000)}".strip()
         try:
-            await self._commit(agent, subject, clip(report, 4000))
+            commit, files = await self._work(lambda: Repository(self._places).commit(parent, agent, message))
         except UserError as error:
             self._record(Noted(text=f"This turn was not committed. {error}"))
+        else:
+            self._record(GitCommitted(commit=commit, subject=subject, files=files))
 
     async def finish(self, root: Frame) -> None:
         """The run is over, and its kernels have ended."""
@@ -127,32 +131,37 @@ class Worktree:
         try:
             return await asyncio.to_thread(work)
         except OSError as error:
-            raise UserError(f"{Path(error.filename or 'The worktree').name}: {error.strerror}.") from None
+            raise UserError(explain(error)) from None
 
     async def _create(self, root: Frame, stop: Stop) -> None:
         if root.link.source.on_gateway:
             raise UserError("Kernels on a gateway cannot reach a worktree here. Start a run with git.enabled off.")
         places = self._places
         forbidden = self.services.grants.forbidden(places.workspace) or (lambda _: False)
+
+        def fill() -> tuple[list[str], str, int]:
+            try:
+                live = take_snapshot(places, forbidden, lambda: stop.requested)
+                (repository := Repository(places)).create()
+                return live, *repository.commit(None, MAIN, _FIRST_SUBJECT)
+            except BaseException:
+                # Half a copy is of no use, and may be what has filled the disk.
+                for folder in (places.worktree, places.repository):
+                    shutil.rmtree(folder, ignore_errors=True)
+                raise
+
         root.live(Waiting(text="Copying the folder into the run's worktree."))
         try:
-            live = await self._work(lambda: take_snapshot(places, forbidden, lambda: stop.requested))
-            await self._work(Repository(places).create)
-            await self._commit(MAIN, "The folder as the run found it", "", tuple(live[:_MOST_NAMED]))
+            live, commit, files = await self._work(fill)
         finally:
             root.live(Waiting(text=""))
-        if not self._state.commits[0].files and len(await self._work(places.results)) > 0:
+        self._record(GitCommitted(commit=commit, subject=_FIRST_SUBJECT, files=files, linked=tuple(live[:_MOST_NAMED])))
+        await self.journal.commit()
+        if not files and await self._work(places.results):
             root.emit(Noted(text="Every file here is ignored by Git or too large, so the snapshot's commit is empty."))
         if live:
             named = ", ".join(live[:_MOST_NAMED]) + " and more" * (len(live) > _MOST_NAMED)
             root.emit(Noted(text=f"Linked and not copied, so a cell that writes there changes the original: {named}."))
-
-    async def _commit(self, agent: str, subject: str, body: str, linked: tuple[str, ...] = ()) -> None:
-        parent = self._state.commits[-1].commit if self._state.commits else None
-        message = f"{subject}\n\n{body}".strip()
-        commit, files = await self._work(lambda: Repository(self._places).commit(parent, agent, message))
-        self._record(GitCommitted(commit=commit, subject=subject, files=files, linked=linked))
-        await self.journal.commit()
 
     async def _deliver(self, *, keep_both: bool) -> None:
         places = self._places
