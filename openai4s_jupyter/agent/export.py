@@ -1,6 +1,5 @@
 """A chat as a Markdown document."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 from ..context.excerpt import clip
@@ -19,7 +18,7 @@ from ..engine.events import (
 )
 from ..engine.fences import is_left_open
 from ..ledger.conversation import Conversation
-from ..notebook.markdown import inert
+from ..notebook.markdown import fenced, inert
 
 _OUTPUT_CHARACTERS = 4000
 
@@ -33,7 +32,7 @@ def markdown(title: str, language: str, records: Iterable[Record]) -> str:
             if by != speaker:
                 parts.append("## You" if by == "user" else "## Agent")
             # Otherwise the next output's fence could end it, and leave that output as live Markdown.
-            parts.append(_fenced(text, "text") if is_left_open(text) else text)
+            parts.append(fenced(text, "text") if is_left_open(text) else text)
             speaker = by
     return "\n\n".join(parts) + "\n"
 
@@ -51,10 +50,10 @@ class _Steps:
             case TurnStarted() if count := self._images.get(event.prompt_id):
                 yield "user", f"*Images attached: {count}*"
             case CellStarted(protocol=False):
-                yield "agent", _fenced(event.source, self._language)
+                yield "agent", fenced(event.source, self._language)
             case CellEnded():
                 if text := observe(event.outputs, vision=False).text:
-                    yield "agent", _fenced(clip(text, _OUTPUT_CHARACTERS), "text")
+                    yield "agent", fenced(clip(text, _OUTPUT_CHARACTERS), "text")
                 if event.status != "ok":
                     yield "agent", f"*Cell status: {_words(event.status)}*"
             case CallStarted(via="model"):
@@ -69,8 +68,3 @@ class _Steps:
 
 def _words(name: str) -> str:
     return name.replace("_", " ")
-
-
-def _fenced(text: str, language: str) -> str:
-    fence = "`" * max((3, *(len(run) + 1 for run in re.findall("`+", text))))
-    return f"{fence}{language}\n{text}\n{fence}"

@@ -1,21 +1,18 @@
 """Undoes or tidies a turn with new events, and leaves alone what the user has changed since."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from ..artifacts.recorder import Recorder
 from ..artifacts.restore import undo_writes
-from ..engine.cells import Cell, DisplayOutput, ErrorOutput, ResultOutput
+from ..engine.cells import Cell
 from ..engine.changes import CellDeleted, CellEdited, CellEnded, CellInserted, OutputsReplaced
 from ..engine.errors import ConflictError, NotFoundError
 from ..engine.events import Event, FilesTouched, TurnEnded, TurnRevised
 from ..engine.source import title
 from ..notebook.attempts import is_passed_over, is_setup, setup_needed_by
-from ..notebook.dataflow import Flow, flow, needed_by
+from ..notebook.dataflow import Flow, flow_as_run, needed_by
 from .frame import Frame
-
-_RAISED_AT = re.compile(r"Cell.{0,20}In.?\[\d+\].{0,20}line (\d+)")
 
 
 async def revise(frame: Frame, turn: int, how: Literal["undo", "tidy"]) -> None:
@@ -124,14 +121,10 @@ class _Revision:
                     yield cell
                 section_is_empty = True
                 continue
-            found = flow(cell.source, raised_at=_raised_at(cell))
+            found = flow_as_run(cell)
             inert = found is not None and not found.acts and not needed_by(found, later)
             never_ran = found is None and any(getattr(out, "ename", "").endswith("SyntaxError") for out in cell.outputs)
-            if (
-                ours
-                and cell.id not in cited
-                and (is_passed_over(cell) or never_ran or (inert and not _has_figure(cell)))
-            ):
+            if ours and cell.id not in cited and (is_passed_over(cell) or never_ran or (inert and not cell.has_figure)):
                 yield cell
                 continue
             if ours and cell.failed:
@@ -140,18 +133,3 @@ class _Revision:
                 )
             later.insert(0, found)
             section_is_empty = False
-
-
-def _raised_at(cell: Cell) -> int | None:
-    """In the first frame of the last traceback of a chain, which is the cell's own."""
-    for output in cell.outputs:
-        if isinstance(output, ErrorOutput):
-            last = "\n".join(output.traceback).rpartition("Traceback (most recent call last)")[2]
-            if line := _RAISED_AT.search(re.sub(r"\x1b\[[0-9;]*m", "", last)):
-                return int(line[1])
-    return None
-
-
-def _has_figure(cell: Cell) -> bool:
-    shown = (output for output in cell.outputs if isinstance(output, DisplayOutput | ResultOutput))
-    return any(kind.startswith("image/") for output in shown for kind in output.data)

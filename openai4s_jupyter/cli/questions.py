@@ -6,6 +6,7 @@ import os
 import shlex
 import sys
 import tempfile
+from argparse import Namespace
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from functools import partial
@@ -84,3 +85,7 @@ async def _edit(question: Question) -> str | None:
             print(f"Cannot start {editor}: {error.strerror}. Set EDITOR.", file=sys.stderr)
             return None
         return None if await process.wait() else path.read_text(encoding="utf-8-sig")
+
+
+def is_attended(arguments: Namespace) -> bool:
+    return not arguments.json and sys.stdin is not None and sys.stdin.isatty()

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from ..agent.api import Agent, Options, TurnResult
 from ..engine.errors import UserError, explain
-from .questions import ask
+from .questions import ask, is_attended
 from .terminal import Terminal
 
 
@@ -42,7 +42,6 @@ def _show_unsaved(result: TurnResult, terminal: Terminal) -> None:
 
 
 def options_from(arguments: Namespace, terminal: Terminal) -> Options:
-    attended = not arguments.json and sys.stdin is not None and sys.stdin.isatty()
     return Options(
         model=arguments.model,
         base_url=arguments.base_url,
@@ -54,7 +53,7 @@ def options_from(arguments: Namespace, terminal: Terminal) -> Options:
         kernel=arguments.kernel,
         isolate=arguments.isolate,
         on_event=terminal.show,
-        on_question=(lambda question: ask(terminal, question)) if attended else None,
+        on_question=(lambda question: ask(terminal, question)) if is_attended(arguments) else None,
     )
 
 

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from ..engine.errors import UserError
 from ..home import replacing
-from ..share.api import Job, share_notebook
+from ..share.api import Work, share_notebook
 from ..share.publish import push, write_zip
 from ..share.readme import STATUS_WORDS
 from ..share.values import OutsideCell, ShareReport
+from .questions import is_attended
 from .terminal import Terminal
 
 
@@ -24,7 +25,7 @@ def main(arguments: Namespace) -> int:
         raise UserError(f"--zip needs a new file in a folder that exists, and {archive} is not one.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
-    attended = not arguments.json and sys.stdin.isatty()
+    attended = is_attended(arguments)
 
     def confirm(cell: OutsideCell) -> bool:
         if arguments.allow_outside or not attended:
@@ -49,7 +50,7 @@ def main(arguments: Namespace) -> int:
         with replacing(archive) as file:
             write_zip(folder, file)
     if arguments.push and report.verified:
-        link = Job(push(folder, arguments.push, arguments.branch, attended=attended)).wait()
+        link = Work(push(folder, arguments.push, arguments.branch, attended=attended)).wait()
         terminal.line(f"Pushed. If the repository is public, it launches at {link}" if link else "Pushed.")
     elif arguments.push:
         terminal.line("Not pushed, since it is not verified.", "yellow")

@@ -17,9 +17,9 @@ from ..context.excerpt import one_line
 from ..engine.errors import UserError
 from ..home import replace_file
 from ..workflow.api import WorkflowRun, locate, terms_of
-from ..workflow.binding import Bound, Models, bind, tell
+from ..workflow.binding import Bound, Models, tell
 from ..workflow.book import Book, checked_text
-from ..workflow.format import Workflow, json_schema
+from ..workflow.format import json_schema
 from ..workflow.git.worktree import Worktree
 from ..workflow.harness.catalogue import listing, own_file
 from ..workflow.inputs import check_input, input_warnings
@@ -72,29 +72,30 @@ def _init(file: Path, text: str) -> None:
     replace_file(file, text.encode())
 
 
-def _bind(workflow: Workflow, arguments: Namespace) -> Bound:
+def _launch(arguments: Namespace) -> Launch:
+    requirement, inputs = getattr(arguments, "requirement", ""), getattr(arguments, "input", ())
+    return Launch(locate(arguments.file), requirement, locate, inputs, arguments.bind, arguments.use_defaults)
+
+
+def _bind(arguments: Namespace) -> Bound:
     """Models are checked where there is a default to start from."""
     services = Services(load_settings())
     options = Options(model=arguments.model, base_url=arguments.base_url)
     has_default = arguments.model or services.profiles.current()
     models = Models(services.profiles, terms_of(services, options)) if has_default else None
-    folder = locate(arguments.file).parent
-    return bind(
-        workflow, folder, arguments.bind, models, services.connector_names, locate, use_defaults=arguments.use_defaults
-    )
+    return _launch(arguments).bind(models, services.connector_names)
 
 
 def _check_run(arguments: Namespace) -> None:
     """Before a notebook is created for it."""
-    requirement, file = checked_text(arguments.requirement, "requirement"), locate(arguments.file)
-    workflow = _bind(read_file(file).valid(file.name), arguments).complete()
-    for source in Launch(file, requirement, locate, arguments.input).sources(workflow):
+    checked_text(arguments.requirement, "requirement")
+    for source in _launch(arguments).sources(_bind(arguments).complete()):
         check_input(source)
 
 
 def _validate(arguments: Namespace, terminal: Terminal) -> int:
     reading = read_file(file := locate(arguments.file))
-    lacks = _bind(reading.workflow, arguments).lacks if reading.workflow else ()
+    lacks = _bind(arguments).lacks if reading.workflow else ()
     warnings = (*reading.warnings, *input_warnings(reading.workflow, file.parent)) if reading.workflow else ()
     if arguments.json:
         found = {"faults": _listed(reading.faults), "warnings": _listed(warnings)}

@@ -1,12 +1,12 @@
 """What `workflow` does and says about a run's worktree."""
 
 import shlex
-import sys
 from argparse import Namespace
 
 from ..workflow.git.pushing import Push, token_in
 from ..workflow.git.worktree import Worktree
 from ..workflow.state import RunView
+from .questions import is_attended
 from .terminal import Terminal
 
 
@@ -14,7 +14,7 @@ async def act(worktree: Worktree, arguments: Namespace) -> None:
     if arguments.action == "deliver":
         await worktree.deliver(keep_both=arguments.keep_both)
     else:
-        token, attended = token_in(arguments.token_env), not arguments.json and sys.stdin.isatty()
+        token, attended = token_in(arguments.token_env), is_attended(arguments)
         await worktree.push(Push(arguments.remote, arguments.branch, arguments.username, token, attended))
 
 

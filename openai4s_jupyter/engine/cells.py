@@ -56,6 +56,11 @@ class Cell(Value):
         tags = self.metadata.get("tags")
         return isinstance(tags, list) and FAILED_TAG in tags
 
+    @property
+    def has_figure(self) -> bool:
+        shown = (output for output in self.outputs if isinstance(output, DisplayOutput | ResultOutput))
+        return any(kind.startswith("image/") for output in shown for kind in output.data)
+
 
 def output_text(output: Output) -> str:
     """The plain text of an output; of an error, its last line."""

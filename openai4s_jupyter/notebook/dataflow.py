@@ -1,9 +1,11 @@
 """Which names a cell binds and reads, and which cells others depend on."""
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from ..engine.cells import Cell, ErrorOutput
 from ..engine.source import called_name, parse
 
 # Calls known to change nothing. Any other call may change what it is given, or the world.
@@ -27,6 +29,7 @@ _LOOKS = {
     *("keys", "values", "items", "listdir", "glob", "exists", "getcwd", "duplicated", "corr"),
     *("read_csv", "read_excel", "read_parquet", "read_json"),
 }
+_RAISED_AT = re.compile(r"Cell.{0,20}In.?\[\d+\].{0,20}line (\d+)")
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
@@ -42,6 +45,15 @@ class Flow:
     """Names that it may read before it has set them."""
     acts: bool
     """It may change an object, a file or anything else beyond binding names."""
+
+
+def flow_as_run(cell: Cell) -> Flow | None:
+    """Up to the line that raised. That is in the first frame of the last traceback of a chain, the cell's own."""
+    traceback = "\n".join(line for each in cell.outputs if isinstance(each, ErrorOutput) for line in each.traceback)
+    last = re.sub(r"\x1b\[[0-9;]*m", "", traceback.rpartition("Traceback (most recent call last)")[2])
+    # IPython does not count the blank lines at a cell's start.
+    line = None if re.match(r"\s*\n", cell.source) else _RAISED_AT.search(last)
+    return flow(cell.source, raised_at=int(line[1]) if line else None)
 
 
 def flow(source: str, *, raised_at: int | None = None) -> Flow | None:

@@ -27,3 +27,12 @@ def inert(text: str, keeping: str = "") -> str:
         return opening[0] if safe or (whole and whole[0] in keeping) else f"{opening[0]}\u2060"
 
     return _OPENING.sub(disarm, text)
+
+
+def ticks(text: str) -> str:
+    """More backticks than the text has in a row, so that between two of these it stays text."""
+    return "`" * (max(map(len, re.findall("``+", text)), default=2) + 1)
+
+
+def fenced(text: str, language: str) -> str:
+    return f"{ticks(text)}{language}\n{text}\n{ticks(text)}"

@@ -1,12 +1,16 @@
 """What all our handlers share: who may call, how bodies are read, and how errors are told."""
 
+import asyncio
 import functools
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, Concatenate, ParamSpec, TypeVar
 
 from jupyter_server.base.handlers import APIHandler
 from pydantic import BaseModel, ValidationError
 from tornado import web
+from tornado.iostream import StreamClosedError
 
 from ..agent.services import local_user
 from ..engine.errors import ConflictError, ForbiddenError, ModelError, NotFoundError, UserError, describe, explain
@@ -56,6 +60,13 @@ class Handler(APIHandler):
         anonymous = self.current_user.name.startswith("Anonymous ")
         return local_user() if anonymous else str(self.current_user.username)
 
+    @property
+    def notebook(self) -> Path:
+        path = self.get_query_argument("path").strip("/")
+        if not (file := self.service.locate(path)).is_file():
+            raise NotFoundError(f"There is no notebook {path}.")
+        return file
+
     def redact(self, text: str) -> str:
         return self._extension.service.redactor.text(text) if self._extension.service else text
 
@@ -75,6 +86,17 @@ class Handler(APIHandler):
             self.finish(value.model_dump_json())
         else:
             self.finish(f"[{','.join(item.model_dump_json() for item in value)}]")
+
+    async def attach(self, file: IO[bytes], name: str, media_type: str) -> None:
+        """Answer with a download, so that a page which an agent wrote never runs in Jupyter's origin."""
+        self.set_attachment_header(name)
+        self.set_header("Content-Type", media_type)
+        file.seek(0)
+        with suppress(StreamClosedError):
+            while part := await asyncio.to_thread(file.read, 1 << 20):
+                self.write(part)
+                await self.flush()
+            await self.finish(set_content_type=media_type)
 
     def write_error(self, status_code: int, **kwargs: Any) -> None:
         error = kwargs.get("exc_info", (None, None))[1]

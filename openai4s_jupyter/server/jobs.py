@@ -2,7 +2,6 @@
 
 import asyncio
 
-from ..engine.errors import NotFoundError
 from ..jobs.store import JobStore
 from .handler import Handler, route
 from .job_wire import JobLog
@@ -11,10 +10,7 @@ from .job_wire import JobLog
 class _JobHandler(Handler):
     @property
     def store(self) -> JobStore:
-        notebook = self.service.locate(self.get_query_argument("path").strip("/"))
-        if not notebook.is_file():
-            raise NotFoundError(f"There is no notebook {notebook.name}.")
-        return JobStore(notebook.parent, self.service.redactor)
+        return JobStore(self.notebook.parent, self.service.redactor)
 
 
 class JobsHandler(_JobHandler):

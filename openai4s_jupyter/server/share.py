@@ -3,36 +3,23 @@
 import asyncio
 import posixpath
 import tempfile
-from pathlib import Path
 
-from tornado.iostream import StreamClosedError
-
-from ..engine.errors import NotFoundError, UserError
-from ..share.api import Job
+from ..engine.errors import UserError
+from ..share.api import Work
 from ..share.publish import push, write_zip
 from ..share.sharing import Original
 from .handler import Handler, route
 from .share_wire import Pushed, PushRequest, SharePreview, ShareRequest
 from .shares import stop
 
-_CHUNK_BYTES = 1 << 20
 _PUSH_MINUTES = 15
 
 
-class _NotebookHandler(Handler):
-    @property
-    def notebook(self) -> Path:
-        path = self.get_query_argument("path").strip("/")
-        if not (file := self.service.locate(path)).is_file():
-            raise NotFoundError(f"There is no notebook {path}.")
-        return file
-
-
-class PreviewHandler(_NotebookHandler):
+class PreviewHandler(Handler):
     @route
     async def get(self) -> None:
         notebook, shares = self.notebook, self.service.shares
-        original = await shares.result(Job(Original.read(notebook)))
+        original = await shares.result(Work(Original.read(notebook)))
         self.answer(
             SharePreview(
                 folder=f"{notebook.stem}-bundle",
@@ -43,7 +30,7 @@ class PreviewHandler(_NotebookHandler):
         )
 
 
-class ShareHandler(_NotebookHandler):
+class ShareHandler(Handler):
     @route
     async def post(self) -> None:
         notebook, request = self.notebook, self.body(ShareRequest)
@@ -62,34 +49,26 @@ class ShareHandler(_NotebookHandler):
     @route
     async def delete(self) -> None:
         share = self.service.shares.latest(self.notebook)
-        await stop(share.job)
+        await stop(share.work)
         self.answer(share.state)
 
 
-class ZipHandler(_NotebookHandler):
+class ZipHandler(Handler):
     @route
     async def get(self) -> None:
         folder = self.service.shares.bundle(self.notebook)
         with tempfile.TemporaryFile() as file:
             await asyncio.to_thread(write_zip, folder, file)
-            self.set_header("Content-Type", "application/zip")
-            self.set_attachment_header(f"{folder.name}.zip")
-            file.seek(0)
-            while chunk := await asyncio.to_thread(file.read, _CHUNK_BYTES):
-                self.write(chunk)
-                try:
-                    await self.flush()
-                except StreamClosedError:
-                    return
+            await self.attach(file, f"{folder.name}.zip", "application/zip")
 
 
-class PushHandler(_NotebookHandler):
+class PushHandler(Handler):
     @route
     async def post(self) -> None:
         request, shares = self.body(PushRequest), self.service.shares
-        job = Job(push(shares.bundle(self.notebook), request.remote.strip(), request.branch.strip()))
+        work = Work(push(shares.bundle(self.notebook), request.remote.strip(), request.branch.strip()))
         try:
-            self.answer(Pushed(link=await asyncio.wait_for(shares.result(job), _PUSH_MINUTES * 60)))
+            self.answer(Pushed(link=await asyncio.wait_for(shares.result(work), _PUSH_MINUTES * 60)))
         except TimeoutError:
             raise UserError(f"Git had not finished after {_PUSH_MINUTES} minutes, and was stopped.") from None
 

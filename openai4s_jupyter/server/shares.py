@@ -11,7 +11,7 @@ from jupyter_client.kernelspec import KernelSpecManager
 
 from ..agent.services import Services
 from ..engine.errors import ConflictError, NotFoundError, UserError, explain
-from ..share.api import CancelledError, Job, start_sharing
+from ..share.api import CancelledError, Work, start_sharing
 from ..share.values import ShareReport
 from .share_wire import ShareRequest, ShareState
 
@@ -28,8 +28,8 @@ class Share:
         self.state = ShareState(request=request)
         self._notebook, self._redact = notebook, services.redactor.text
         self._saved = notebook.stat().st_mtime_ns
-        self.job = start_sharing(notebook, folder, request, services, specs, self._progress)
-        self.job.done.add_done_callback(self._ended)
+        self.work = start_sharing(notebook, folder, request, services, specs, self._progress)
+        self.work.done.add_done_callback(self._ended)
 
     @property
     def is_current(self) -> bool:
@@ -57,7 +57,7 @@ class Shares:
     def __init__(self, services: Services, specs: KernelSpecManager) -> None:
         self._services, self._specs = services, specs
         self._latest: dict[Path, Share] = {}
-        self._awaited: set[Job[Any]] = set()
+        self._awaited: set[Work[Any]] = set()
 
     @property
     def busy(self) -> bool:
@@ -87,20 +87,20 @@ class Shares:
             raise ConflictError(f"The latest share of {notebook.name} has written no bundle.")
         return share.folder
 
-    async def result(self, job: Job[T]) -> T:
-        self._awaited.add(job)
+    async def result(self, work: Work[T]) -> T:
+        self._awaited.add(work)
         try:
-            return await asyncio.wrap_future(job.done)
+            return await asyncio.wrap_future(work.done)
         finally:
-            self._awaited.discard(job)
-            job.cancel()
+            self._awaited.discard(work)
+            work.cancel()
 
     async def close(self) -> None:
-        await asyncio.gather(*map(stop, (*self._awaited, *(share.job for share in self._latest.values()))))
+        await asyncio.gather(*map(stop, (*self._awaited, *(share.work for share in self._latest.values()))))
 
 
-async def stop(job: Job[Any]) -> None:
+async def stop(work: Work[Any]) -> None:
     """Return when it has cleaned up."""
-    job.cancel()
+    work.cancel()
     with suppress(Exception):
-        await asyncio.wrap_future(job.done)
+        await asyncio.wrap_future(work.done)

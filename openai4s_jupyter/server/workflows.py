@@ -14,7 +14,7 @@ from ..workflow.git.pushing import Push, token_in
 from ..workflow.git.worktree import Worktree
 from ..workflow.harness.catalogue import listing
 from ..workflow.inputs import input_warnings
-from ..workflow.publishing import PART, open_published, verify
+from ..workflow.publishing import open_published, verify
 from ..workflow.reading import read_text
 from ..workflow.runner import Caller, Launch, budget_of
 from ..workflow.state import RunState
@@ -162,13 +162,7 @@ class DownloadHandler(_WorkflowHandler):
         async with self.run(run_id) as (room, run):
             content = await asyncio.to_thread(open_published, run, room.journal.blobs.workspace, name)
         with content:
-            # As an attachment, so that a page which an agent wrote never runs in Jupyter's origin.
-            self.set_attachment_header(PurePosixPath(name).name)
-            self.set_header("Content-Type", media_type := run.published[name].media_type)
-            while part := await asyncio.to_thread(content.read, PART):
-                self.write(part)
-                await self.flush()
-        await self.finish(set_content_type=media_type)
+            await self.attach(content, PurePosixPath(name).name, run.published[name].media_type)
 
 
 _RUN = r"runs/([\w-]+)"

@@ -21,8 +21,8 @@ from .values import ShareReport as ShareReport
 T = TypeVar("T")
 
 
-class Job(Generic[T]):
-    """Work on an event loop of its own, so that the caller may be a server or a notebook's cell."""
+class Work(Generic[T]):
+    """It has an event loop of its own, so that the caller may be a server or a notebook's cell."""
 
     def __init__(self, work: Coroutine[None, None, T]) -> None:
         self.done: Future[T] = Future()
@@ -54,7 +54,7 @@ class Job(Generic[T]):
 
 
 class CancelledError(Exception):
-    """The job was cancelled, and has cleaned up."""
+    """The work was cancelled, and has cleaned up."""
 
 
 def start_sharing(
@@ -64,12 +64,12 @@ def start_sharing(
     services: Services,
     specs: KernelSpecManager,
     progress: Progress,
-) -> Job[ShareReport]:
+) -> Work[ShareReport]:
     async def share() -> ShareReport:
         secrets = find_secrets(os.environ) | services.profiles.secrets()
         return await Sharing(notebook, folder, options, secrets, specs, progress, services.settings.isolate).run()
 
-    return Job(share())
+    return Work(share())
 
 
 def share_notebook(
@@ -93,7 +93,7 @@ def share_notebook(
         answers.update(new)
         return any(new.values())
 
-    any_confirmed(tuple(Job(Original.read(path)).wait().plans[0].outside))
+    any_confirmed(tuple(Work(Original.read(path)).wait().plans[0].outside))
     while True:
         confirmed = tuple(digest for digest, answer in answers.items() if answer)
         options = ShareOptions(

@@ -17,7 +17,7 @@ _MODELS = (
     r"|shuffle|resample)"
 )
 _ASKS_FOR_CHANCE = {"shuffle", "probability"}
-_DRAWS_IN_VAIN = re.compile(r"sklearn\..*\.(?:(?:Nu)?SV[CR]|OneClassSVM|\w*(?:Lasso|ElasticNet)(?:CV)?)")
+_DRAWS_IN_VAIN = re.compile(r"sklearn\..*\.(?:(?:Nu)?SV[CR]|OneClassSVM|\w*(?:Lasso|ElasticNet)(?:CV)?|\w+_path)")
 # For each generator: the calls that seed it, and those that draw from it.
 _GENERATORS = (
     (r"random\.(?:seed|setstate)", r"random\.(?!Random$|getstate$)\w+"),

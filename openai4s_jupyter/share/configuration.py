@@ -16,7 +16,7 @@ _SNAPSHOT_LAG = timedelta(days=2)
 _NEWEST_PYTHON = (3, 14)
 
 
-def doubts(version: str) -> list[str]:
+def version_notes(version: str) -> list[str]:
     """For the report, about the kernel's version of Python."""
     if tuple(map(int, version.split(".")[:2])) <= _NEWEST_PYTHON:
         return []

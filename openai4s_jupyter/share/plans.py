@@ -1,7 +1,6 @@
 """The orders of cells that might reproduce a notebook, from the plainest to the most rebuilt."""
 
 import hashlib
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -10,15 +9,13 @@ from ..engine.cells import FAILED_TAG, Cell, ErrorOutput
 from ..engine.source import is_r_cell, title
 from ..ledger.identity import STAMP
 from ..notebook.attempts import is_passed_over, is_setup
-from ..notebook.dataflow import flow, needed_by
+from ..notebook.dataflow import flow, flow_as_run, needed_by
 from .code import Code, read_code
 from .history import Execution, History
 from .reach import Reach, reach_of
 from .slicing import needed_cells
 from .values import OutsideCell
 
-_RAISED_AT = re.compile(r"-+> (\d+)")
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # Each execution in the ledger is weighed against all that follow it.
 _flow_of = lru_cache(maxsize=8192)(flow)
 
@@ -178,11 +175,7 @@ def _without_attempts(plan: Plan, keep_doubtful: bool) -> Plan:
 def _may_matter(cell: Cell, later: Sequence[Cell], language: str, *, unseen_effects: bool = True) -> bool:
     if language != "python" or is_r_cell(cell.source):
         return unseen_effects
-    error = error_of(cell)
-    line = _RAISED_AT.search(_COLOUR.sub("", "\n".join(error.traceback))) if error else None
-    blank_lines = cell.source[: len(cell.source) - len(cell.source.lstrip())].count("\n")
-    found = flow(cell.source, raised_at=int(line[1]) if line and not blank_lines else None)
-    if found is None:
+    if (found := flow_as_run(cell)) is None:
         return False
     whole = _flow_of(cell.source) or found
     return (unseen_effects and whole.acts) or needed_by(found, [_flow_of(c.source) for c in later if _is_code(c)])

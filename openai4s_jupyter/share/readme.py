@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote, urlsplit
 
+from ..notebook.markdown import fenced
 from .values import CellVerdict, ShareReport
 
 STATUS_WORDS: dict[CellVerdict, str] = {
@@ -73,8 +74,7 @@ def _verification(report: ShareReport) -> Iterator[str]:
     yield "\n".join(["| Cell | Result |", "|---|---|", *rows])
     for cell in report.cells:
         if cell.diff:
-            fence = "`" * max(3, 1 + max(map(len, re.findall("`+", cell.diff)), default=0))
-            yield f"{_plain(cell.title)}\n\n{fence}diff\n{cell.diff}\n{fence}"
+            yield f"{_plain(cell.title)}\n\n{fenced(cell.diff, 'diff')}"
 
 
 def _list(heading: str, items: Sequence[str]) -> list[str]:

@@ -29,7 +29,7 @@ _MAKES_FOLDERS = re.compile(r"\b(?:mkdir|makedirs|dir\.create)\b")
 _PICTURE = re.compile(r"""!\[[^\]]*\]\(([^)\s]+)|<img[^>]+src=["']([^"']+)""")
 _STORE = re.compile(r"\.(?:db|sqlite3?|duckdb|h5|hdf5?)$")
 _KEEPS_FOLDER = ".gitkeep"
-_NO_FOLDERS = ("/", "..", ".git", "binder", STATE_FOLDER)
+_NO_FOLDERS = ("", ".", ".git", "binder", STATE_FOLDER)
 _BY_LUCK = "depends on the order of a set or of a folder's listing, which will be another on Binder. Use sorted()."
 
 
@@ -181,7 +181,7 @@ class Search:
 
     def _folders(self, paths: set[str]) -> set[str]:
         parents = {str(PurePosixPath(path).parent) for path in paths if len(path) < 200 and path.isprintable()}
-        inside = (name for name in parents if name != "." and not name.startswith(_NO_FOLDERS))
+        inside = (name for name in parents if name.partition("/")[0] not in _NO_FOLDERS)
         return {name for name in inside if ".." not in name and (self.workspace.root / name).is_dir()}
 
     async def _explore(self, trial: Trial) -> Needs:

@@ -13,7 +13,7 @@ from ..engine.errors import NotFoundError, UserError
 from ..kernel.sandbox import IsolationError
 from ..notebook.format import read_notebook, to_cell
 from .bundle import lay_out, notebook_bytes
-from .configuration import doubts
+from .configuration import version_notes
 from .environment import building_place
 from .folder import MANIFEST, Manifest, check_folder, install, keep_edits
 from .history import History, read_history
@@ -91,7 +91,7 @@ class Sharing:
         spec = self._spec(original.kernel, _R_KERNEL if is_r else NATIVE_KERNEL_NAME, notes)
         self.progress("Asking the kernel's environment what it has installed")
         python = None if is_r else await survey_python(spec, scratch)
-        notes += doubts(python.minor) if python else ()
+        notes += version_notes(python.minor) if python else ()
         uses_r = any(code.is_r for plan in original.plans for code in plan.code)
         r = await survey_r(spec if is_r else self._installed(_R_KERNEL), scratch) if uses_r else None
         history = original.history

@@ -1,12 +1,13 @@
 """Picks the cells that a notebook's results depend on. In doubt a cell stays; a replay has the last word."""
 
+import builtins
 from collections.abc import Collection, Sequence
 
-from ..engine.cells import Cell, DisplayOutput, ResultOutput
+from ..engine.cells import Cell
 from ..notebook.dataflow import Flow, flow
 from .code import Code
 
-_BUILT_IN = frozenset(dir(__import__("builtins"))) | {"display"}
+_BUILT_IN = frozenset(dir(builtins)) | {"display"}
 
 
 def needed_cells(cells: Sequence[Cell], code: Sequence[Code], cited: Collection[str]) -> set[str]:
@@ -17,16 +18,11 @@ def needed_cells(cells: Sequence[Cell], code: Sequence[Code], cited: Collection[
     needed, names = set(), set[str]()
     for place in reversed(range(len(cells))):
         cell, found = cells[place], flows[place]
-        is_result = cell is last or cell.id in cited or _has_picture(cell) or code[place].targets or last is None
+        is_result = cell is last or cell.id in cited or cell.has_figure or code[place].targets or last is None
         if found is None or is_result or code[place].commands or _affects(found, names, flows[:place], modules):
             needed.add(cell.id)
             names = (names - found.replaces) | (found.needs - _BUILT_IN) if found else names
     return needed
-
-
-def _has_picture(cell: Cell) -> bool:
-    shown = (output for output in cell.outputs if isinstance(output, DisplayOutput | ResultOutput))
-    return any(kind.startswith("image/") for output in shown for kind in output.data)
 
 
 def _affects(cell: Flow, names: set[str], earlier: Sequence[Flow | None], modules: set[str]) -> bool:

@@ -16,13 +16,13 @@ from ..tools.files import locate
 from ..tools.tool import Done, Need, Plan, Scene, Tool, ToolError
 from .state import RunState
 
-PART = 1 << 20
+_PART = 1 << 20
 
 
 def _fingerprint(path: Path, copy: IO[bytes] | None = None) -> Fingerprint:
     digest = hashlib.sha256()
     with path.open("rb") as file:
-        while part := file.read(PART):
+        while part := file.read(_PART):
             digest.update(part)
             if copy:
                 copy.write(part)
@@ -48,7 +48,7 @@ def verify(run: RunState, workspace: Path, name: str, copy: IO[bytes] | None = N
 
 def open_published(run: RunState, workspace: Path, name: str) -> IO[bytes]:
     """The very bytes that were compared, whatever happens to the file meanwhile. It blocks on the disk."""
-    copy = tempfile.SpooledTemporaryFile(8 * PART)  # noqa: SIM115 - the caller closes it
+    copy = tempfile.SpooledTemporaryFile(8 * _PART)  # noqa: SIM115 - the caller closes it
     try:
         verify(run, workspace, name, copy)
     except BaseException:

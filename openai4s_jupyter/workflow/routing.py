@@ -21,6 +21,11 @@ class Capability:
     weak_branch: bool = False
     """Main picks among a Worker's targets and can do nothing else."""
 
+    @property
+    def needs_tools(self) -> bool:
+        """It has a decision to take."""
+        return self.agent == MAIN or bool(self.targets) or self.may_complete
+
     def allows(self, move: "Move") -> bool:
         return {
             "route": move.target in self.targets,

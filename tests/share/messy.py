@@ -89,6 +89,9 @@ DETERMINISTIC = {
         files={"a.txt": "a", "b.txt": "bb"},
         inputs=["a.txt", "b.txt"],
     ),
+    "it writes into a folder that is there": messy(
+        "_ = open('binders/hits.txt', 'w').write('a')", files={"binders/hits.txt": ""}
+    ),
     "no cell was ever run": messy(
         "x = open('in.txt').read()", "x * 2", order=[], files={"in.txt": "a"}, inputs=["in.txt"]
     ),

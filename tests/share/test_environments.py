@@ -11,7 +11,7 @@ import pytest
 import yaml
 from nbclient import NotebookClient
 
-from openai4s_jupyter.share.configuration import doubts
+from openai4s_jupyter.share.configuration import version_notes
 from openai4s_jupyter.share.environment import find_uv, pip_mirror
 from openai4s_jupyter.share.folder import intact_manifest
 from openai4s_jupyter.share.programs import ProgramError
@@ -139,5 +139,5 @@ async def test_uv_is_fetched_once_and_a_failure_to_fetch_it_is_explained(tmp_pat
 
 
 def test_a_python_that_binder_lacks_is_named():
-    assert doubts("3.9") == doubts("3.14") == []
-    assert "Python 3.15" in doubts("3.15")[0]
+    assert version_notes("3.9") == version_notes("3.14") == []
+    assert "Python 3.15" in version_notes("3.15")[0]

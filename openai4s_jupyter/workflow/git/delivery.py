@@ -170,6 +170,7 @@ def _keep(places: Places, name: str) -> None:
     if os.path.lexists(taken := _taken(places, name)):
         kept = places.own(places.repository / "replaced" / name)
         kept.parent.mkdir(parents=True, exist_ok=True)
+        kept.unlink(missing_ok=True)
         shutil.move(taken, kept, lambda source, copy: flush(Path(shutil.copy2(source, copy))))
 
 

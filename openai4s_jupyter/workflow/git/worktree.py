@@ -157,7 +157,7 @@ class Worktree:
             root.live(Waiting(text=""))
         self._record(GitCommitted(commit=commit, subject=_FIRST_SUBJECT, files=files, linked=tuple(live[:_MOST_NAMED])))
         await self.journal.commit()
-        if not files and await self._work(places.results):
+        if not files and len(await self._work(places.results)) > 0:
             root.emit(Noted(text="Every file here is ignored by Git or too large, so the snapshot's commit is empty."))
         if live:
             named = ", ".join(live[:_MOST_NAMED]) + " and more" * (len(live) > _MOST_NAMED)

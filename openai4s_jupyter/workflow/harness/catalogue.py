@@ -142,7 +142,7 @@ def harness_lacks(workflow: Workflow, agent: str) -> Iterator[tuple[str, str, st
     can = capability(workflow, Position(agent=agent, cause="edge"))
     try:
         harness = named(settings.outside)
-        if harness.mcp is False and (agent == MAIN or can.targets or can.may_complete):
+        if harness.mcp is False and can.needs_tools:
             raise UserError(f"{harness.title} cannot be given tools, so it can only fill a role with no decision.")
         if harness.mcp is False and (settings.mcp_servers or settings.web_search or settings.experiment_mcp):
             raise UserError(f"{harness.title} cannot be given connectors, web search or experiments.")

@@ -1,13 +1,11 @@
 """Shows a harness's words and calls in a Worker's notebook. They are Markdown, since no kernel could run them again."""
 
-import re
-
 from ...agent.frame import Frame
 from ...context.excerpt import clip, one_line
 from ...engine.cells import Cell
 from ...engine.changes import CellEdited, CellInserted
 from ...engine.events import CallEnded, CallStarted, Event, Noted, Replied
-from ...notebook.markdown import inert
+from ...notebook.markdown import fenced, inert, ticks
 from ...tools.cells import new_cell_id
 
 _MOST_SHOWN = 4000
@@ -33,7 +31,7 @@ class Pages:
             case CallEnded(result=result):
                 cell = self._open.pop(result.call_id, None) or self._add(self._heading(result.name))
                 text = clip(frame.services.redactor.text(result.text), _MOST_SHOWN).rstrip()
-                outcome = f"*{_OUTCOMES.get(event.status, 'failed')}*\n\n{_ticks(text)}text\n{text}\n{_ticks(text)}"
+                outcome = f"*{_OUTCOMES.get(event.status, 'failed')}*\n\n{fenced(text, 'text')}"
                 frame.emit(CellEdited(cell_id=cell.id, before=cell.source, source=f"{cell.source} {outcome}"))
 
     def _add(self, source: str) -> Cell:
@@ -43,9 +41,4 @@ class Pages:
 
     def _heading(self, title: str) -> str:
         title = one_line(self._frame.services.redactor.text(title), 400)
-        return f"▸ {_ticks(title)} {title} {_ticks(title)}"
-
-
-def _ticks(text: str) -> str:
-    """More than the text has in a row, so that it stays text."""
-    return "`" * (max(map(len, re.findall("``+", text)), default=2) + 1)
+        return f"▸ {ticks(title)} {title} {ticks(title)}"

@@ -143,7 +143,7 @@ class HarnessTurn:
         """Return the turn's message. A harness may have died before it read the last, so a retry tells all again."""
         frame, settings, agent = self._frame, self._settings, self._can.agent
         has_tools = await session.greet()
-        if not has_tools and (agent == MAIN or self._can.targets or self._can.may_complete):
+        if not has_tools and self._can.needs_tools:
             raise UserError(
                 f"{session.harness.title} takes no MCP server over HTTP, so {agent} could take no decision."
             )
