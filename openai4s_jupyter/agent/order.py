@@ -54,3 +54,6 @@ class Order:
         return TurnStarted(
             prompt_id=self.id, prompt=self.text, model=model, posture=posture, mode=self.mode, user=self.user
         )
+
+    reminder: str = ""
+    """The answer to words alone, for a turn that is no analysis and so is not coached as one."""

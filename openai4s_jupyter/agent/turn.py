@@ -198,7 +198,7 @@ class Turn:
     def _start_coaching(self) -> str:
         """For a model without tools. Returns what it is told first."""
         order, frame = self._order, self._frame
-        if self._traits.tools or self._cells.language != "python":
+        if self._traits.tools or self._cells.language != "python" or order.reminder:
             return ""
         tables = (path for path in named_files(order.text, frame.workspace) if path.suffix.lower() == ".csv")
         table = next((path.relative_to(frame.workspace).as_posix() for path in tables), None)
@@ -242,6 +242,8 @@ class Turn:
     def _reminder(self) -> Callable[[], str] | None:
         if self._order.attended:
             return None
+        if self._order.reminder:
+            return lambda: self._order.reminder
         # A model with neither tools nor Python has only prose to end with.
         return self._coach.reminder if self._coach else partial(prompt.text, "reminder") if self._traits.tools else None
 

@@ -68,6 +68,8 @@ class Terminal:
                 self.write(event.text)
             case events.Replied() if not self.live and event.prose:
                 self.line(event.prose)
+            case events.Replied() if not self._at_line_start:
+                self.write("\n")
             case Waiting() | events.Noted() if event.text:
                 self.line(event.text, "yellow")
             case events.QuestionWithdrawn():

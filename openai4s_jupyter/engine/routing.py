@@ -75,7 +75,7 @@ def route(reply: Reply, *, may_run: bool = True) -> Route:
     else:
         action = NoAction(reply.truncated or (may_run and _is_code(text, fences)))
         if cells:
-            notices.append("Your code did not run, because this chat is read-only.")
+            notices.append("Your code did not run, because this turn is read-only.")
     if any(fence.language and not fence.closed for fence in fences):
         notices.append("A code block had no closing fence, so it did not run.")
     if reply.truncated:

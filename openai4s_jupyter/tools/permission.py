@@ -109,7 +109,7 @@ class Gate:
         if denial := next((rule for rule in rules if rule.effect == "deny"), None):
             raise DeniedError(f"Not allowed: a standing rule says never to use {denial.tool} here.")
         if need.changes and posture == "read-only":
-            raise DeniedError("Not allowed: this chat is read-only.")
+            raise DeniedError("Not allowed: this turn is read-only.")
         # A rule about a path answers for that path. One about a whole tool is no wider than `auto`.
         if any(rule.path for rule in rules):
             return True
@@ -155,7 +155,7 @@ class Gate:
         if answer.choice == "deny":
             raise DeniedError("The user did not allow this, so it did not happen.", note)
         if need.changes and self.posture() == "read-only":
-            raise DeniedError("Not allowed: this chat is read-only.")
+            raise DeniedError("Not allowed: this turn is read-only.")
         self._chosen.add(answer.choice)
         # A folder is asked about only once.
         if rule and (answer.choice == "always" or not need.changes):

@@ -54,6 +54,8 @@ class Desk:
         if tool is None:
             raise ToolError(f"The decision {output['decision']!r} is not open to you now.")
         given = {key: output[key] for key in output.keys() - {"decision"}}
+        if "…" in given.values():
+            raise ToolError("Put your own words in place of each …")
         if isinstance(tool, CompleteProject):
             given.setdefault("task_status", completion.task_status)
         try:

@@ -99,6 +99,7 @@ class Hop:
         message = messages.message(run, self.position, can, self.unread, section_cap(traits.window))
         if (prefix := frame.history.prefix) and frame.services.redactor.text(instructions) not in prefix.system:
             frame.history.prefix = None
+        undecided = messages.texts()["notes"]["undecided"]
         order = Order(
             id=secrets.token_hex(6),
             text="\n\n".join(filter(None, (message, note, ways))),
@@ -113,6 +114,7 @@ class Hop:
             may_search=settings.web_search,
             ending=desk.ending,
             finalizes=not is_main,
+            reminder=f"{undecided}\n{ways}" if is_main else "",
             job_scope=experiments.scope(run, can.agent),
         )
         ending, refusal = await self._turn(order, desk)
@@ -120,7 +122,7 @@ class Hop:
             return ending
         if await experiments.owed(run, can.agent, frame):
             return ending
-        reminder = f"{refusal or messages.texts()['notes']['undecided']}\n{ways}"
+        reminder = f"{refusal or undecided}\n{ways}"
         again, _ = await self._turn(replace(order, text=reminder, attended=traits.tools), desk)
         if again.stop_reason != "completed":
             desk.move = None

@@ -153,7 +153,7 @@ async def test_a_grandchild_cannot_regain_what_its_grandparent_lacked(tmp_path):
     assert (last.allowance.skill_names, last.allowance.connectors) == (("b",), ())
     assert cast.tools("last") == {"delegate", "write_file", "finalize_response"}
     assert "There is no tool 'read_file'" in cast.told("last")
-    assert cast.told("last").count("this chat is read-only") == 2
+    assert cast.told("last").count("this turn is read-only") == 2
     assert not (tmp_path / "x").exists()
 
 

@@ -131,9 +131,12 @@ async def test_a_model_without_tools_decides_by_submitting(stage, troupe):
         b=[submit("'Checked.'")],
         main=[submit(repr(decision | {"target": "a"})), submit(repr(decision))],
     )
-    troupe.add(main=[submit("{'decision': 'complete_project', 'rationale': 'Good.'}")])
+    endings = ({"decision": "complete_project", "rationale": words} for words in ("…", "Good."))
+    troupe.add(main=["It looks right.", *(submit(repr(ending)) for ending in endings)])
     view = await stage.run(team({"a": "b main", "b": "main"}), options={"tools": False})
     assert (view.trace, view.completion.summary) == (("a", "main", "b", "main"), "Good.")
+    told = troupe.told("main")
+    assert "words decide nothing" in told and "Use library methods" not in told
 
 
 @pytest.mark.parametrize("tools", [True, False])
