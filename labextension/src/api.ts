@@ -9,6 +9,15 @@ export const API_PREFIX = 'openai4s/api/v1';
 
 export type Request = <T>(method: string, route: string, body?: unknown, signal?: AbortSignal) => Promise<T>;
 
+/** A route about one notebook or file. */
+export function about(path: string, route: string, query: Record<string, string> = {}): string {
+  return `${route}?${new URLSearchParams({ ...query, path })}`;
+}
+
+export function urlOf({ baseUrl }: ServerConnection.ISettings, route: string): string {
+  return `${URLExt.join(baseUrl, API_PREFIX)}/${route}`;
+}
+
 /** A request that fails with the message of the server's `Problem`. */
 export async function respond(
   settings: ServerConnection.ISettings,
@@ -18,7 +27,7 @@ export async function respond(
   signal?: AbortSignal
 ): Promise<Response> {
   const response = await ServerConnection.makeRequest(
-    `${URLExt.join(settings.baseUrl, API_PREFIX)}/${route}`,
+    urlOf(settings, route),
     { method, signal, body: body === undefined ? undefined : JSON.stringify(body) },
     settings
   );

@@ -14,7 +14,7 @@ import { Notifier, type Stage } from './chat/notifications';
 import { Session, type StepAddress } from './chat/session';
 import { addHelpCommands, HELP_COMMANDS, offerHelp } from './help';
 import { agentIcon } from './icon';
-import { ModelStore } from './models';
+import { ModelStore } from './models/store';
 import type { NotebookContext } from './notebook/file';
 import { markAgentCells } from './notebook/marks';
 import { showUnfocused, takePromptCells } from './notebook/prompts';

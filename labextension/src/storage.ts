@@ -54,11 +54,11 @@ export function kept<T>(key: string): T | undefined {
 
 /**
  * In the tab's own storage, where bulky things cannot crowd out anyone's message. The fields named in
- * `secrets` are stored empty, and so last only as long as the page. `null` forgets.
+ * `secrets` are not stored, and so last only as long as the page. `null` forgets.
  */
 export function keep(key: string, value: unknown, secrets: string[] = []): void {
   inPage.set(key, value ?? undefined);
-  const withoutSecrets = (name: string, field: unknown) => (secrets.includes(name) ? '' : field);
+  const withoutSecrets = (name: string, field: unknown) => (secrets.includes(name) ? undefined : field);
   write('sessionStorage', key, value === null ? undefined : JSON.stringify(value, withoutSecrets));
 }
 

@@ -20,8 +20,11 @@ class Canvas:
     def node(self, name):
         return self.root.locator(f'.oa-node[data-id="node/{name}"]')
 
+    def button(self, name):
+        return self.root.get_by_role("button", name=name, exact=True)
+
     def press(self, name):
-        self.root.get_by_role("button", name=name, exact=True).click()
+        self.button(name).click()
 
     def field(self, label):
         return self.side.get_by_label(label, exact=True)
@@ -59,6 +62,7 @@ def test_a_loop_is_built_on_the_canvas_and_its_run_survives_a_restart(tmp_path, 
         canvas.drag("input", "revise")
         canvas.node("revise").click()
         canvas.field("Connect to").select_option("measure")
+        canvas.press("Connect")
         canvas.drag("measure", "revise")
         canvas.field("Batch size").fill("2")
         expect(canvas.loop).to_have_text("↻ loop-1batch of 2exit: main")

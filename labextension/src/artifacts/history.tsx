@@ -2,14 +2,15 @@
 
 import { PathExt } from '@jupyterlab/coreutils';
 import type { TranslationBundle } from '@jupyterlab/translation';
-import React, { useState } from 'react';
+import React from 'react';
 
+import { about } from '../api';
 import { openFrame } from '../children/frame';
 import { useServices, useSession } from '../panel/context';
-import { ActionButton, Notice } from '../panel/controls';
+import { ActionButton, Failure, Notice } from '../panel/controls';
 import { openFile, showCell } from '../panel/navigate';
 import type { ArtifactHistory, Input, Version } from '../wire';
-import { blobUrl, useRoute } from './fetching';
+import { blobUrl, useArtifacts } from './fetching';
 import { Preview } from './preview';
 import { origin, sizeAndAge } from './words';
 
@@ -37,10 +38,9 @@ export function History({ choice, choose }: { choice: Choice; choose: (choice: C
   const session = useSession();
   const { trans, request, app } = services;
   const { path } = choice;
-  const [restores, setRestores] = useState(0);
-  const { value, error } = useRoute<ArtifactHistory>('artifacts/history', { file: path }, restores);
+  const { value, error, reload } = useArtifacts<ArtifactHistory>('artifacts/history', { file: path });
   if (!value) {
-    return error ? <Notice level="error">{error}</Notice> : null;
+    return <Failure error={error} />;
   }
   const { versions, available, current } = value;
   const version = versions.find(({ id }) => id === choice.version) ?? versions.at(-1)!;
@@ -51,9 +51,9 @@ export function History({ choice, choose }: { choice: Choice; choose: (choice: C
   const isInPlace = content?.sha256 === versions.find(({ id }) => id === current)?.content?.sha256;
   const restore = () =>
     session.attempt(async () => {
-      await request('POST', `artifacts/${version.id}/restore?${new URLSearchParams({ path: session.path })}`);
+      await request('POST', about(session.path, `artifacts/${version.id}/restore`));
       choose({ path });
-      setRestores(restores + 1);
+      reload();
     });
   return (
     <>
@@ -129,7 +129,7 @@ function Lineage({ version, choose }: { version: string; choose: (choice: Choice
   const services = useServices();
   const session = useSession();
   const { trans } = services;
-  const inputs = useRoute<Input[]>(`artifacts/${version}/lineage`).value ?? [];
+  const inputs = useArtifacts<Input[]>(`artifacts/${version}/lineage`).value ?? [];
   const list = (of: string, direct: boolean, title?: string) => {
     const shown = inputs.filter(input => input.of === of && input.direct === direct);
     return shown.length ? (

@@ -4,9 +4,11 @@ import { caretLeftIcon, fileIcon } from '@jupyterlab/ui-components';
 import React, { useEffect, useRef, useState } from 'react';
 
 import { useSession, useTrans } from '../panel/context';
-import { ActionButton, Fold, Notice } from '../panel/controls';
+import { ActionButton, Failure, Fold } from '../panel/controls';
+import { Filter } from '../panel/fields';
+import { isEscape } from '../panel/keys';
 import type { ArtifactList, Version } from '../wire';
-import { useRoute } from './fetching';
+import { useArtifacts } from './fetching';
 import { History, type Choice } from './history';
 import { imageType, Thumbnail } from './preview';
 import { FreeSpace } from './pruning';
@@ -28,13 +30,13 @@ export function Artifacts({ onClose }: { onClose: () => void }) {
       aria-label={trans.__('Artifacts')}
       tabIndex={-1}
       ref={node}
-      onKeyDown={event => event.key === 'Escape' && back()}
+      onKeyDown={event => isEscape(event) && back()}
     >
       <ActionButton look="link" onClick={back}>
         <caretLeftIcon.react tag="span" />
         {choice ? trans.__('All artifacts') : trans.__('Back to the chat')}
       </ActionButton>
-      {session.error && <Notice level="error">{session.error}</Notice>}
+      <Failure error={session.error} />
       {choice ? <History key={choice.path} choice={choice} choose={choose} /> : <Files choose={choose} />}
     </section>
   );
@@ -42,11 +44,11 @@ export function Artifacts({ onClose }: { onClose: () => void }) {
 
 function Files({ choose }: { choose: (choice: Choice) => void }) {
   const trans = useTrans();
-  const { value, error } = useRoute<ArtifactList>('artifacts');
+  const { value, error } = useArtifacts<ArtifactList>('artifacts');
   const [filter, setFilter] = useState('');
   const [shown, setShown] = useState(PAGE);
   if (!value) {
-    return error ? <Notice level="error">{error}</Notice> : null;
+    return <Failure error={error} />;
   }
   const files = value.latest.filter(({ path }) => path.toLowerCase().includes(filter.toLowerCase()));
   return (
@@ -58,13 +60,7 @@ function Files({ choose }: { choose: (choice: Choice) => void }) {
         </p>
       )}
       {value.latest.length > PAGE && (
-        <input
-          type="search"
-          aria-label={trans.__('Filter by name')}
-          placeholder={trans.__('Filter by name')}
-          value={filter}
-          onChange={event => setFilter(event.target.value)}
-        />
+        <Filter label={trans.__('Filter by name')} value={filter} onChange={setFilter} />
       )}
       <ul className="oa-list oa-mod-bare">
         {files.slice(0, shown).map(version => (

@@ -2,10 +2,11 @@
 
 import { PathExt } from '@jupyterlab/coreutils';
 import { ServerConnection } from '@jupyterlab/services';
-import React, { useEffect, useState } from 'react';
+import React from 'react';
 
 import { Code } from '../panel/code';
 import { useServices, useSession } from '../panel/context';
+import { useLoaded } from '../panel/requests';
 import type { Content } from '../wire';
 import { blobUrl } from './fetching';
 
@@ -40,22 +41,14 @@ function asDataUrl(blob: Blob): Promise<string> {
 function useContent(sha256: string, type: string | undefined): string | null | undefined {
   const settings = useServices().app.serviceManager.serverSettings;
   const url = `${blobUrl(settings, useSession().path, sha256)}&limit=${type ? LARGEST_IMAGE : TEXT_BYTES}`;
-  const [loaded, setLoaded] = useState<{ url: string; text: string | null }>();
-  useEffect(() => {
-    let current = true;
-    const load = async () => {
-      const response = await ServerConnection.makeRequest(url, {}, settings);
-      if (!response.ok) {
-        return null;
-      }
-      return type ? asDataUrl(new Blob([await response.blob()], { type })) : response.text();
-    };
-    void load()
-      .catch(() => null)
-      .then(text => current && setLoaded({ url, text }));
-    return () => void (current = false);
-  }, [url, type, settings]);
-  return loaded?.url === url ? loaded.text : undefined;
+  const { value, error } = useLoaded(url, async () => {
+    const response = await ServerConnection.makeRequest(url, {}, settings);
+    if (!response.ok) {
+      return null;
+    }
+    return type ? asDataUrl(new Blob([await response.blob()], { type })) : response.text();
+  });
+  return error ? null : value;
 }
 
 export function Thumbnail({ sha256, type }: { sha256: string; type: string }) {

@@ -1,9 +1,12 @@
 /** Freeing the space of unused blobs and old versions, after saying how much that is. */
 
-import React, { useEffect, useState } from 'react';
+import React, { useState } from 'react';
 
+import { about } from '../api';
 import { useServices, useSession } from '../panel/context';
-import { ActionButton } from '../panel/controls';
+import { ActionButton, Failure } from '../panel/controls';
+import { Choice } from '../panel/fields';
+import { useLoaded } from '../panel/requests';
 import type { Pruned, Pruning } from '../wire';
 import { size } from './words';
 
@@ -11,31 +14,25 @@ export function FreeSpace() {
   const { trans, request } = useServices();
   const session = useSession();
   const [days, setDays] = useState<Pruning['older_than_days']>(null);
-  const [outcome, setOutcome] = useState<(Pruned & Pruning) | null>(null);
-  const route = `artifacts/prune?${new URLSearchParams({ path: session.path })}`;
-  useEffect(() => {
-    void session.attempt(async () => {
-      const pruning = { older_than_days: days, dry_run: true };
-      setOutcome({ ...pruning, ...(await request<Pruned>('POST', route, pruning)) });
-    });
-  }, [session, request, route, days]);
-  const prune = () =>
-    session.attempt(async () => {
-      const pruning = { older_than_days: days, dry_run: false };
-      setOutcome({ ...pruning, ...(await request<Pruned>('POST', route, pruning)) });
-    });
-  const known = outcome?.older_than_days === days ? outcome : null;
+  const ask = async (dry_run: boolean) => {
+    const pruning: Pruning = { older_than_days: days, dry_run };
+    return { dry_run, ...(await request<Pruned>('POST', about(session.path, 'artifacts/prune'), pruning)) };
+  };
+  const { value: known, error, set } = useLoaded(`${days}`, () => ask(true));
+  const prune = () => session.attempt(() => ask(false).then(set));
   return (
     <div className="oa-pruning">
-      <select
-        aria-label={trans.__('What to delete')}
-        value={days ?? ''}
-        onChange={({ target }) => setDays(target.value ? Number(target.value) : null)}
-      >
-        <option value="">{trans.__('Only unused copies')}</option>
-        <option value="30">{trans.__('Versions older than 30 days')}</option>
-        <option value="0">{trans.__('All earlier versions')}</option>
-      </select>
+      <Choice
+        label={trans.__('What to delete')}
+        options={[
+          ['', trans.__('Only unused copies')],
+          ['30', trans.__('Versions older than 30 days')],
+          ['0', trans.__('All earlier versions')]
+        ]}
+        value={`${days ?? ''}`}
+        onChange={value => setDays(value ? Number(value) : null)}
+      />
+      <Failure error={error} />
       <p className="oa-quiet">
         {days === null
           ? trans.__('Every version stays.')

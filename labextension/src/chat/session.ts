@@ -6,7 +6,7 @@ import { ServerConnection, type ServiceManager } from '@jupyterlab/services';
 import type { TranslationBundle } from '@jupyterlab/translation';
 import { Signal } from '@lumino/signaling';
 
-import { messageOf, type Request } from '../api';
+import { about, messageOf, type Request } from '../api';
 import type { NotebookContext } from '../notebook/file';
 import { Projection, type SaveFailure } from '../notebook/projection';
 import { STAMP } from '../notebook/stamp';
@@ -211,7 +211,7 @@ export class Session {
   ): Promise<T> {
     // A turn must find this tab there, or it would work on the file and miss what is unsaved.
     await this.socket.wake();
-    return this.api<T>(method, `${route}?${new URLSearchParams({ ...query, path: this.path })}`, body);
+    return this.api<T>(method, about(this.path, route, query), body);
   }
 
   private learn(state: NotebookState): void {

@@ -7,7 +7,7 @@ import { NotebookModel, StaticNotebook } from '@jupyterlab/notebook';
 import { saveIcon, ToolbarButton } from '@jupyterlab/ui-components';
 import { Widget } from '@lumino/widgets';
 
-import { messageOf } from '../api';
+import { about, messageOf } from '../api';
 import type { Session } from '../chat/session';
 import { agentIcon } from '../icon';
 import { CellWriter } from '../notebook/changes';
@@ -93,10 +93,7 @@ class FrameView extends MainAreaWidget<StaticNotebook> {
     const { app, request, trans } = this.services;
     const route = `chats/${this.chat}/children/${encodeURIComponent(this.child.id)}/notebook`;
     try {
-      const saved = await request<SavedNotebook>(
-        'POST',
-        `${route}?${new URLSearchParams({ path: this.path })}`
-      );
+      const saved = await request<SavedNotebook>('POST', about(this.path, route));
       await app.commands.execute('docmanager:open', { path: saved.path });
     } catch (error) {
       await showErrorMessage(trans.__('The notebook was not saved'), messageOf(error));

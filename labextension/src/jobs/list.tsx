@@ -4,14 +4,15 @@ import type { TranslationBundle } from '@jupyterlab/translation';
 import { Signal } from '@lumino/signaling';
 import React, { useEffect, useLayoutEffect, useRef, useState } from 'react';
 
+import { about } from '../api';
 import type { Session } from '../chat/session';
 import { Code } from '../panel/code';
 import { useServices, useSession } from '../panel/context';
-import { ActionButton, Clock, Fold } from '../panel/controls';
+import { ActionButton, CancelButton, Clock, Fold } from '../panel/controls';
 import { duration } from '../panel/format';
+import { useRoute } from '../panel/requests';
 import type { Job, JobLog } from '../wire';
 
-const POLL_MS = 2000;
 const ENDED_SHOWN = 3;
 
 const wanted = new Signal<object, { session: Session; job: string }>({});
@@ -23,60 +24,17 @@ export function showJob(session: Session, job: string): void {
 
 const isActive = ({ state }: Job) => state === 'queued' || state === 'running';
 
-function address(session: Session, ...parts: string[]): string {
-  return `${['jobs', ...parts].join('/')}?${new URLSearchParams({ path: session.path })}`;
-}
-
-/** Loads once for each `version`, and again and again for as long as `repeats` says. */
-function usePolled<T>(route: string | null, version: unknown, repeats: (value: T) => boolean): T | null {
-  const { request } = useServices();
-  const [loaded, setLoaded] = useState<[string, T] | null>(null);
-  const latest = useRef(repeats);
-  latest.current = repeats;
-  useEffect(() => {
-    let current = true;
-    let timer = 0;
-    const load = async (route: string, isFirst: boolean) => {
-      let again = true;
-      if (isFirst || !document.hidden) {
-        try {
-          const value = await request<T>('GET', route);
-          again = latest.current(value);
-          if (current) {
-            setLoaded([route, value]);
-          }
-        } catch (error) {
-          // A lost connection is told by the panel, and its return loads this again.
-          console.warn(error);
-          again = !isFirst;
-        }
-      }
-      if (current && again) {
-        timer = window.setTimeout(() => void load(route, false), POLL_MS);
-      }
-    };
-    if (route) {
-      void load(route, true);
-    }
-    return () => {
-      current = false;
-      window.clearTimeout(timer);
-    };
-  }, [request, route, version]);
-  return loaded && (route === null || loaded[0] === route) ? loaded[1] : null;
-}
-
 export function Jobs() {
   const { trans } = useServices();
   const session = useSession();
-  const [changes, setChanges] = useState(0);
   const [showsAll, setShowsAll] = useState(false);
   const [opened, setOpened] = useState<{ job: string } | null>(null);
-  const all = usePolled<Job[]>(
-    session.connected && session.state?.chats.length ? address(session) : null,
-    `${changes} ${session.running}`,
-    jobs => session.running || jobs.some(isActive)
-  );
+  // A lost connection is told by the panel, and its return loads this again.
+  const route = session.connected && session.state?.chats.length ? about(session.path, 'jobs') : null;
+  const { value: all, reload } = useRoute<Job[]>(route, {
+    when: [session.running],
+    repeats: jobs => session.running || jobs.some(isActive)
+  });
   useEffect(() => {
     const open = (_: object, asked: { session: Session; job: string }) =>
       asked.session === session && setOpened(asked);
@@ -95,12 +53,7 @@ export function Jobs() {
       {jobs
         .filter(job => !hidden.has(job))
         .map(job => (
-          <Row
-            key={job.id}
-            job={job}
-            opener={opened?.job === job.id ? opened : null}
-            onChange={() => setChanges(changes + 1)}
-          />
+          <Row key={job.id} job={job} opener={opened?.job === job.id ? opened : null} onChange={reload} />
         ))}
       {hidden.size > 0 && (
         <ActionButton look="link" onClick={() => setShowsAll(true)}>
@@ -126,11 +79,9 @@ function wordsFor(trans: TranslationBundle, { state }: Job): string {
 function Row({ job, opener, onChange }: { job: Job; opener: object | null; onChange: () => void }) {
   const { trans, request } = useServices();
   const session = useSession();
-  const [cancelling, setCancelling] = useState(false);
   const { started, ended } = job;
   const cancel = async () => {
-    await session.attempt(() => request('POST', address(session, job.id, 'cancel')));
-    setCancelling(false);
+    await session.attempt(() => request('POST', about(session.path, `jobs/${job.id}/cancel`)));
     onChange();
   };
   const facts = [
@@ -157,14 +108,12 @@ function Row({ job, opener, onChange }: { job: Job; opener: object | null; onCha
       <Fold summary={summary} opener={opener}>
         <div className="oa-actions">
           <span className="oa-job-facts oa-quiet">{facts.filter(Boolean).join(' ')}</span>
-          {ended === null && !cancelling && (
-            <ActionButton onClick={() => setCancelling(true)}>{trans.__('Cancel job')}</ActionButton>
-          )}
-          {ended === null && cancelling && (
-            <>
-              <ActionButton onClick={cancel}>{trans.__('End it now')}</ActionButton>
-              <ActionButton onClick={() => setCancelling(false)}>{trans.__('Keep it')}</ActionButton>
-            </>
+          {ended === null && (
+            <CancelButton
+              label={trans.__('Cancel job')}
+              confirmation={trans.__('End it now')}
+              onConfirm={cancel}
+            />
           )}
         </div>
         <Code source={job.command} language="sh" />
@@ -177,8 +126,8 @@ function Row({ job, opener, onChange }: { job: Job; opener: object | null; onCha
 function Log({ job }: { job: Job }) {
   const { trans } = useServices();
   const session = useSession();
-  const route = session.connected ? address(session, job.id, 'log') : null;
-  const text = usePolled<JobLog>(route, job.state, () => isActive(job))?.text;
+  const route = session.connected ? about(session.path, `jobs/${job.id}/log`) : null;
+  const text = useRoute<JobLog>(route, { when: [job.state], repeats: () => isActive(job) }).value?.text;
   const node = useRef<HTMLPreElement>(null);
   const follows = useRef(true);
   useLayoutEffect(() => {

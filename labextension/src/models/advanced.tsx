@@ -1,64 +1,49 @@
 /** The settings that most models do not need. */
 
-import type { TranslationBundle } from '@jupyterlab/translation';
 import React from 'react';
 
-import { Field } from './parts';
+import { useTrans } from '../panel/context';
+import { Fold } from '../panel/controls';
+import { Choice, Source, Text, type Bind, type Option } from '../panel/fields';
 import type { Values } from './values';
 
-type TextField = Exclude<keyof Values, 'forgetKey'>;
-export type Bind = (field: TextField) => {
-  value: string;
-  onChange: (event: { target: { value: string } }) => void;
-};
-
-export function Advanced({ bind, trans }: { bind: Bind; trans: TranslationBundle }): JSX.Element {
+export function Advanced({ bind }: { bind: Bind<Values> }) {
+  const trans = useTrans();
   const automatic = trans.__('Automatic');
-  const ability = (label: string, field: TextField) => (
-    <Field label={label}>
-      {own => (
-        <select {...own} {...bind(field)}>
-          <option value="">{automatic}</option>
-          <option value="true">{trans.__('Yes')}</option>
-          <option value="false">{trans.__('No')}</option>
-        </select>
-      )}
-    </Field>
-  );
-  const lines = (label: string, field: TextField, example: string, hint: string) => (
-    <Field label={label} hint={hint}>
-      {own => <textarea {...own} {...bind(field)} rows={3} spellCheck={false} placeholder={example} />}
-    </Field>
-  );
+  const abilities: Option[] = [
+    ['', automatic],
+    ['true', trans.__('Yes')],
+    ['false', trans.__('No')]
+  ];
+  const count = { type: 'number', placeholder: automatic };
   return (
-    <details className="oa-models-advanced">
-      <summary>{trans.__('Advanced')}</summary>
-      <Field label={trans.__('Display name')}>
-        {own => <input {...own} {...bind('name')} placeholder={automatic} />}
-      </Field>
-      <Field label={trans.__('Context window, in tokens')}>
-        {own => <input {...own} {...bind('window')} type="number" min={1024} placeholder={automatic} />}
-      </Field>
-      <div className="oa-models-row">
-        {ability(trans.__('Tools'), 'tools')}
-        {ability(trans.__('Images'), 'vision')}
-      </div>
-      <Field label={trans.__('Longest silence, in seconds')}>
-        {own => <input {...own} {...bind('stallSeconds')} type="number" min={1} placeholder={automatic} />}
-      </Field>
-      {lines(trans.__('Extra headers'), 'headers', 'X-Team: lab', trans.__('One on each line.'))}
-      {lines(
-        trans.__('Extra body'),
-        'body',
-        '{"temperature": 0.2}',
-        trans.__('JSON, merged into each request.')
-      )}
-      {lines(
-        trans.__('Reasoning options'),
-        'reasoningOptions',
-        '[{"id": "high", "path": "thinking.effort", "value": "high"}]',
-        trans.__("JSON. Replaces the provider's own options.")
-      )}
-    </details>
+    <Fold summary={trans.__('Advanced')}>
+      <Text label={trans.__('Display name')} placeholder={automatic} {...bind('name')} />
+      <Text label={trans.__('Context window, in tokens')} min={1024} {...count} {...bind('window')} />
+      <Choice label={trans.__('Tools')} options={abilities} {...bind('tools')} />
+      <Choice label={trans.__('Images')} options={abilities} {...bind('vision')} />
+      <Text label={trans.__('Longest silence, in seconds')} min={1} {...count} {...bind('stallSeconds')} />
+      <Source
+        label={trans.__('Extra headers')}
+        hint={trans.__('One on each line.')}
+        rows={3}
+        placeholder="X-Team: lab"
+        {...bind('headers')}
+      />
+      <Source
+        label={trans.__('Extra body')}
+        hint={trans.__('JSON, merged into each request.')}
+        rows={3}
+        placeholder='{"temperature": 0.2}'
+        {...bind('body')}
+      />
+      <Source
+        label={trans.__('Reasoning options')}
+        hint={trans.__("JSON. Replaces the provider's own options.")}
+        rows={3}
+        placeholder='[{"id": "high", "path": "thinking.effort", "value": "high"}]'
+        {...bind('reasoningOptions')}
+      />
+    </Fold>
   );
 }

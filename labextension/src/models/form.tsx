@@ -1,31 +1,53 @@
 /** The form for one profile. Nothing is contacted until one of its buttons is pressed. */
 
-import React, { useId, useState } from 'react';
+import React, { useEffect, useId, useRef, useState } from 'react';
 
-import type { ModelsView, ProfileView } from '../wire';
-import { Advanced, type Bind } from './advanced';
-import { useTask } from './hooks';
-import { Button, Field, Outcome } from './parts';
-import type { ModelStore } from './store';
+import { useServices } from '../panel/context';
+import { ActionButton } from '../panel/controls';
+import { binder, Choice, Source, type Option } from '../panel/fields';
+import { useAttempt } from '../panel/requests';
+import { useKept } from '../storage';
+import type { ModelsView, ProfileView, Trial } from '../wire';
+import { Advanced } from './advanced';
+import { Outcome } from './outcome';
 import { blank, formOf, valuesOf, type Values } from './values';
 
-interface Props {
-  store: ModelStore;
-  view: ModelsView;
-  editing?: ProfileView | null;
-  onClose?: () => void;
+/** What has been typed in the form of a profile, or of a new one. `null` is a closed form. */
+export function useTyped(editing: ProfileView | null) {
+  return useKept<Partial<Values>>(`model ${editing?.settings.name ?? ''}`, ['key', 'headers']);
 }
 
-export function ProfileEditor({ store, view, editing = null, onClose }: Props): JSX.Element {
-  const { trans } = store;
-  const [values, setValues] = useState(() => (editing ? valuesOf(editing) : blank(view.providers[0], view)));
+interface Props {
+  view: ModelsView;
+  editing?: ProfileView | null;
+  typed: Partial<Values>;
+  onChange: (typed: Partial<Values> | null) => void;
+  /** The first model's form is always there. */
+  stays?: boolean;
+}
+
+export function ProfileEditor({ view, editing = null, typed, onChange, stays }: Props) {
+  const { models, trans } = useServices();
+  const values = { ...(editing ? valuesOf(editing) : blank(view.providers[0], view)), ...typed };
   const [names, setNames] = useState<string[]>([]);
-  const task = useTask();
+  const attempt = useAttempt<Trial | void>();
+  const { busy, run } = attempt;
+  const node = useRef<HTMLFormElement>(null);
+  const focused = useRef<HTMLElement>();
+  // The fields are disabled meanwhile, which drops the focus.
+  useEffect(
+    () =>
+      void (
+        !busy &&
+        document.activeElement === document.body &&
+        focused.current?.focus({ preventScroll: true })
+      ),
+    [busy]
+  );
   const namesId = useId();
   const providerNamed = (id: string) => view.providers.find(other => other.id === id)!;
   const provider = providerNamed(values.provider);
   const local = provider.id === 'local';
-  const busy = task.progress !== null;
   const variables = [
     ...(values.url === provider.url ? provider.key_variables : []),
     view.own_key_variable,
@@ -35,27 +57,24 @@ export function ProfileEditor({ store, view, editing = null, onClose }: Props): 
   const form = () => formOf(values, editing, trans);
 
   const change = (changes: Partial<Values>) => {
-    setValues({ ...values, ...changes });
-    task.clear();
+    onChange({ ...typed, ...changes });
+    attempt.clear();
   };
-  const bind: Bind = field => ({
-    value: values[field],
-    onChange: event => change({ [field]: event.target.value })
-  });
+  const bind = binder(values, change);
   const moveTo = (changes: Partial<Values>) => {
     change({ ...changes, keyVariable: '' });
     setNames([]);
   };
 
   const list = () =>
-    task.run(async onProgress => {
+    run(async onProgress => {
       onProgress(trans.__('Listing models…'));
-      const found = await store.list(
+      const found = await models.list(
         formOf({ ...values, model: values.model.trim() || '?' }, editing, trans)
       );
       setNames(found);
       if (found.length === 1 && !values.model) {
-        setValues({ ...values, model: found[0] });
+        change({ model: found[0] });
       }
       const message = trans._n(
         'Found %1 model.',
@@ -71,124 +90,100 @@ export function ProfileEditor({ store, view, editing = null, onClose }: Props): 
 
   const submit = (event: React.FormEvent) => {
     event.preventDefault();
-    task.run(async () => {
-      await store.save(form());
-      onClose?.();
+    void run(async () => {
+      await models.save(form());
+      onChange(null);
     });
   };
 
+  const test = () => node.current!.reportValidity() && run(onProgress => models.test(form(), onProgress));
+
   return (
-    <form className="oa-models-form" onSubmit={submit} autoComplete="off">
-      <fieldset disabled={busy}>
-        <Field label={trans.__('Provider')}>
-          {own => (
-            <select
-              {...own}
-              value={provider.id}
-              onChange={event => moveTo(blank(providerNamed(event.target.value), view))}
-            >
-              {view.providers.map(({ id, title, key_variables }) => (
-                <option key={id} value={id}>
-                  {key_variables.length ? trans.__('%1 (key found)', title) : title}
-                </option>
-              ))}
-            </select>
-          )}
-        </Field>
+    <form className="oa-models-form" ref={node} onSubmit={submit} autoComplete="off">
+      <fieldset disabled={busy} onFocus={({ target }) => (focused.current = target)}>
+        <Choice
+          label={trans.__('Provider')}
+          autoFocus={!stays}
+          options={view.providers.map(({ id, title, key_variables }) => [
+            id,
+            key_variables.length ? trans.__('%1 (key found)', title) : title
+          ])}
+          value={provider.id}
+          onChange={id => moveTo(blank(providerNamed(id), view))}
+        />
         {!local && (
-          <Field label={trans.__('URL')}>
-            {own => (
-              <input
-                {...own}
-                type="url"
-                required
-                value={values.url}
-                placeholder={provider.example_url}
-                onChange={event => moveTo({ url: event.target.value })}
-              />
-            )}
-          </Field>
+          <Source
+            label={trans.__('URL')}
+            type="url"
+            required
+            placeholder={provider.example_url}
+            value={values.url}
+            onChange={url => moveTo({ url })}
+          />
         )}
         {!local && variables.length > 0 && (
-          <Field label={trans.__('Key source')}>
-            {own => (
-              <select {...own} {...bind('keyVariable')}>
-                <option value="">{trans.__('Enter a key')}</option>
-                {variables.map(name => (
-                  <option key={name} value={name}>
-                    {trans.__('Use %1', name)}
-                  </option>
-                ))}
-              </select>
-            )}
-          </Field>
+          <Choice
+            label={trans.__('Key source')}
+            options={[
+              ['', trans.__('Enter a key')],
+              ...variables.map((name): Option => [name, trans.__('Use %1', name)])
+            ]}
+            {...bind('keyVariable')}
+          />
         )}
         {!local && !values.keyVariable && (
-          <Field
+          <Source
             label={trans.__('API key')}
             hint={trans.__('Kept in a private file, and sent only to this URL.')}
-          >
-            {own => (
-              <div className="oa-models-row">
-                <input
-                  {...own}
-                  {...bind('key')}
-                  type="password"
-                  autoComplete="new-password"
-                  placeholder={
-                    keyKept ? trans.__('Stored') : provider.needs_key ? '' : trans.__('If it needs one')
-                  }
-                />
-                {keyKept && <Button onClick={() => change({ forgetKey: true })}>{trans.__('Forget')}</Button>}
-              </div>
-            )}
-          </Field>
+            type="password"
+            autoComplete="new-password"
+            placeholder={keyKept ? trans.__('Stored') : provider.needs_key ? '' : trans.__('If it needs one')}
+            beside={
+              keyKept && (
+                <ActionButton onClick={() => change({ forgetKey: true })}>{trans.__('Forget')}</ActionButton>
+              )
+            }
+            {...bind('key')}
+          />
         )}
-        <Field
+        <Source
           label={trans.__('Model')}
           hint={local ? trans.__('A Hugging Face name, or the path of a .gguf file.') : undefined}
-        >
-          {own => (
-            <div className="oa-models-row">
-              <input {...own} {...bind('model')} required list={namesId} spellCheck={false} />
-              {!local && (
-                <Button
-                  onClick={list}
-                  disabled={!values.url}
-                  title={trans.__('Ask the endpoint what it serves')}
-                >
-                  {trans.__('List')}
-                </Button>
-              )}
-            </div>
-          )}
-        </Field>
+          required
+          list={namesId}
+          beside={
+            !local && (
+              <ActionButton
+                onClick={list}
+                disabled={!values.url}
+                title={trans.__('Ask the endpoint what it serves')}
+              >
+                {trans.__('List')}
+              </ActionButton>
+            )
+          }
+          {...bind('model')}
+        />
         <datalist id={namesId}>
           {names.map(name => (
             <option key={name} value={name} />
           ))}
         </datalist>
-        <Advanced bind={bind} trans={trans} />
+        <Advanced bind={bind} />
       </fieldset>
-      <Outcome task={task} trans={trans} />
-      <div className="oa-models-actions">
+      <Outcome attempt={attempt} />
+      <div className="oa-actions oa-mod-closing">
         {busy && local ? (
-          <Button onClick={() => void store.stopLocal()}>{trans.__('Stop')}</Button>
+          <ActionButton onClick={() => models.stopLocal()}>{trans.__('Stop')}</ActionButton>
         ) : (
-          onClose && <Button onClick={onClose}>{trans.__('Cancel')}</Button>
+          !stays && <ActionButton onClick={() => onChange(null)}>{trans.__('Cancel')}</ActionButton>
         )}
-        <Button
-          disabled={busy}
-          onClick={event =>
-            event.currentTarget.form!.reportValidity() &&
-            task.run(async onProgress => store.test(form(), onProgress))
-          }
-        >
+        <ActionButton disabled={busy} onClick={test}>
           {trans.__('Test')}
-        </Button>
-        <Button primary type="submit" disabled={busy}>
+        </ActionButton>
+        <ActionButton look="primary" type="submit" disabled={busy}>
           {trans.__('Save')}
-        </Button>
+        </ActionButton>
       </div>
     </form>
   );

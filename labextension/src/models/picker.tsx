@@ -4,29 +4,22 @@ import { showErrorMessage } from '@jupyterlab/apputils';
 import React from 'react';
 
 import { messageOf } from '../api';
-import { useModels } from './hooks';
-import type { ModelStore } from './store';
+import { useServices } from '../panel/context';
 
 /** A profile's name is never empty and has no outer spaces, so neither of these is one. */
 const NONE = '';
 const MANAGE = ' ';
 
-export function ModelPicker({
-  store,
-  onManage
-}: {
-  store: ModelStore;
-  onManage: () => void;
-}): JSX.Element | null {
-  const view = useModels(store);
-  const { current, trans } = store;
+export function ModelPicker({ onManage }: { onManage: () => void }) {
+  const { models, trans } = useServices();
+  const { view, current } = models;
   if (!view) {
     return null;
   }
   const choose = (name: string, reasoning: string | null) =>
-    void store.choose(name, reasoning).catch(async (error: unknown) => {
+    void models.choose(name, reasoning).catch(async (error: unknown) => {
       await Promise.all([
-        store.refresh(),
+        models.refresh(),
         showErrorMessage(trans.__('The model was not changed'), messageOf(error))
       ]);
     });

@@ -1,82 +1,63 @@
 /** The list of profiles, where they are added, tested, edited and deleted. */
 
-import { Dialog, showDialog } from '@jupyterlab/apputils';
-import React, { useState } from 'react';
+import React from 'react';
 
-import type { ModelsView, ProfileView } from '../wire';
-import { ProfileEditor } from './form';
-import { useModels, useTask } from './hooks';
-import { Button, Outcome } from './parts';
-import type { ModelStore } from './store';
+import { useServices } from '../panel/context';
+import { ActionButton, agrees, Notice } from '../panel/controls';
+import { useAttempt } from '../panel/requests';
+import type { ModelsView, ProfileView, Trial } from '../wire';
+import { ProfileEditor, useTyped } from './form';
+import { Outcome } from './outcome';
 
-function Row({
-  store,
-  view,
-  profile
-}: {
-  store: ModelStore;
-  view: ModelsView;
-  profile: ProfileView;
-}): JSX.Element {
-  const { trans } = store;
+function Row({ view, profile }: { view: ModelsView; profile: ProfileView }) {
+  const { models, trans } = useServices();
   const { name, model, provider, reasoning } = profile.settings;
-  const [editing, setEditing] = useState(false);
-  const task = useTask();
-  const busy = task.progress !== null;
+  const [typed, setTyped] = useTyped(profile);
+  const attempt = useAttempt<Trial | void>();
   const test = () =>
-    task.run(onProgress => {
+    attempt.run(onProgress => {
       onProgress(trans.__('Asking the model…'));
-      return store.testSaved(name);
+      return models.testSaved(name);
     });
   const edit = () => {
-    task.clear();
-    setEditing(true);
+    attempt.clear();
+    setTyped({});
   };
-  const remove = () =>
-    task.run(async () => {
-      const { button } = await showDialog({
-        title: trans.__('Delete this model?'),
-        body: trans.__('The settings of %1 and its stored key will be deleted.', name),
-        buttons: [
-          Dialog.cancelButton({ label: trans.__('Cancel') }),
-          Dialog.warnButton({ label: trans.__('Delete') })
-        ]
-      });
-      if (button.accept) {
-        await store.remove(name);
-      }
-    });
+  const remove = async () => {
+    const body = trans.__('The settings of %1 and its stored key will be deleted.', name);
+    if (await agrees(trans.__('Delete this model?'), body, trans.__('Delete'))) {
+      await attempt.run(() => models.remove(name));
+    }
+  };
   const place = profile.url
     ? new URL(profile.url).host
     : view.providers.find(({ id }) => id === provider)!.title;
   return (
-    <li className="oa-models-card">
-      <label className="oa-models-choice">
+    <li className="oa-box">
+      <label className="oa-checkbox">
         <input
           type="radio"
           checked={view.current === name}
-          onChange={() => task.run(() => store.choose(name, reasoning))}
+          onChange={() => void attempt.run(() => models.choose(name, reasoning))}
         />
         <span>
           <strong>{name === profile.label ? model : name}</strong>
-          <span className="oa-models-hint">
+          <span className="oa-hint">
             {profile.supplied ? trans.__('%1 · from your administrator', place) : place}
           </span>
         </span>
       </label>
-      {editing ? (
-        <ProfileEditor store={store} view={view} editing={profile} onClose={() => setEditing(false)} />
+      {typed ? (
+        <ProfileEditor view={view} editing={profile} typed={typed} onChange={setTyped} />
       ) : (
         <>
-          <Outcome task={task} earlier={profile.trial} trans={trans} />
-          <div className="oa-models-actions" role="group" aria-label={name}>
-            <Button disabled={busy} onClick={test}>
-              {trans.__('Test')}
-            </Button>
+          <Outcome attempt={attempt} earlier={profile.trial} />
+          <div className="oa-actions oa-mod-closing" role="group" aria-label={name}>
+            <ActionButton onClick={test}>{trans.__('Test')}</ActionButton>
             {!profile.supplied && (
               <>
-                <Button onClick={edit}>{trans.__('Edit')}</Button>
-                <Button onClick={remove}>{trans.__('Delete')}</Button>
+                <ActionButton onClick={edit}>{trans.__('Edit')}</ActionButton>
+                <ActionButton onClick={remove}>{trans.__('Delete')}</ActionButton>
               </>
             )}
           </div>
@@ -86,36 +67,34 @@ function Row({
   );
 }
 
-export function ModelSettings({ store }: { store: ModelStore }): JSX.Element {
-  const { trans } = store;
-  const view = useModels(store);
-  const [adding, setAdding] = useState(false);
+export function ModelSettings() {
+  const { models, trans } = useServices();
+  const { view, error } = models;
+  const [typed, setTyped] = useTyped(null);
   return (
-    <section className="oa-models" aria-label={trans.__('Models')}>
+    <section aria-label={trans.__('Models')}>
       <h3>{trans.__('Models')}</h3>
-      {store.error && (
-        <>
-          <p role="alert" className="oa-models-outcome oa-models-failed">
-            {store.error}
-          </p>
-          <Button onClick={() => void store.refresh()}>{trans.__('Try again')}</Button>
-        </>
+      {error && (
+        <Notice level="error">
+          {error}
+          <ActionButton onClick={() => models.refresh()}>{trans.__('Try again')}</ActionButton>
+        </Notice>
       )}
       {view && (
         <>
-          <ul className="oa-models-list">
+          <ul className="oa-list oa-mod-bare">
             {view.profiles.map(profile => (
-              <Row key={profile.settings.name} store={store} view={view} profile={profile} />
+              <Row key={profile.settings.name} view={view} profile={profile} />
             ))}
           </ul>
           {view.locked ? (
-            <p className="oa-models-hint">{trans.__('Your administrator manages this list.')}</p>
-          ) : adding ? (
-            <div className="oa-models-card">
-              <ProfileEditor store={store} view={view} onClose={() => setAdding(false)} />
+            <p className="oa-hint">{trans.__('Your administrator manages this list.')}</p>
+          ) : typed ? (
+            <div className="oa-box">
+              <ProfileEditor view={view} typed={typed} onChange={setTyped} />
             </div>
           ) : (
-            <Button onClick={() => setAdding(true)}>{trans.__('Add a model')}</Button>
+            <ActionButton onClick={() => setTyped({})}>{trans.__('Add a model')}</ActionButton>
           )}
         </>
       )}

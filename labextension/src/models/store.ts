@@ -1,6 +1,6 @@
 /** The user's model profiles, as the server last described them. */
 
-import { nullTranslator, type TranslationBundle } from '@jupyterlab/translation';
+import type { TranslationBundle } from '@jupyterlab/translation';
 import { Signal } from '@lumino/signaling';
 
 import { messageOf, type Request } from '../api';
@@ -15,7 +15,7 @@ export class ModelStore {
 
   constructor(
     private request: Request,
-    readonly trans: TranslationBundle = nullTranslator.load('openai4s_jupyter')
+    private trans: TranslationBundle
   ) {}
 
   /** `null` when no model is set, and `undefined` while loading. */

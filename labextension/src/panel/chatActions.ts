@@ -1,12 +1,13 @@
 /** Renaming, exporting and deleting a chat. */
 
-import { Dialog, InputDialog, showDialog } from '@jupyterlab/apputils';
+import { InputDialog } from '@jupyterlab/apputils';
 
-import { respond } from '../api';
+import { about, respond } from '../api';
 import type { Session } from '../chat/session';
 import { download } from '../download';
 import type { ChatSummary, Title } from '../wire';
 import type { Services } from './context';
+import { agrees } from './controls';
 
 export async function renameChat({ trans }: Services, session: Session, chat: ChatSummary): Promise<void> {
   const { value: title } = await InputDialog.getText({
@@ -21,7 +22,7 @@ export async function renameChat({ trans }: Services, session: Session, chat: Ch
 }
 
 export async function exportChat({ app }: Services, session: Session, chat: ChatSummary): Promise<void> {
-  const route = `chats/${chat.id}/markdown?${new URLSearchParams({ path: session.path })}`;
+  const route = about(session.path, `chats/${chat.id}/markdown`);
   const name =
     chat.title
       .match(/[\p{L}\p{N}]+/gu)
@@ -33,19 +34,11 @@ export async function exportChat({ app }: Services, session: Session, chat: Chat
 }
 
 export async function deleteChat({ trans }: Services, session: Session, chat: ChatSummary): Promise<void> {
-  const { button } = await showDialog({
-    title: trans.__('Delete this chat for good?'),
-    body: trans.__(
-      '“%1” will be erased, with the file versions that only it kept, its jobs’ logs and any work in a worktree that was not written back. Your cells and files stay, and so do its branches.',
-      chat.title
-    ),
-    buttons: [
-      Dialog.cancelButton({ label: trans.__('Cancel') }),
-      Dialog.warnButton({ label: trans.__('Delete') })
-    ],
-    defaultButton: 0
-  });
-  if (button.accept) {
+  const body = trans.__(
+    '“%1” will be erased, with the file versions that only it kept, its jobs’ logs and any work in a worktree that was not written back. Your cells and files stay, and so do its branches.',
+    chat.title
+  );
+  if (await agrees(trans.__('Delete this chat for good?'), body, trans.__('Delete'))) {
     await session.attempt(() => session.request('DELETE', `chats/${chat.id}`));
   }
 }

@@ -7,7 +7,10 @@ import React, { useEffect, useState } from 'react';
 import type { ChatSummary, Hit } from '../wire';
 import { deleteChat, exportChat, renameChat } from './chatActions';
 import { useServices, useSession, useTrans } from './context';
-import { IconButton } from './controls';
+import { Failure, IconButton } from './controls';
+import { Filter } from './fields';
+import { isEscape } from './keys';
+import { useLoaded } from './requests';
 
 const TYPING_PAUSE_MS = 150;
 const LONGEST_SEARCH = 200;
@@ -52,49 +55,39 @@ export function ChatList() {
   const trans = useTrans();
   const session = useSession();
   const [typed, setTyped] = useState('');
-  const [found, setFound] = useState({ words: '', hits: new Map<string, Hit>() });
   const close = () => session.update({ listsChats: false });
+  const onKeyDown = (event: React.KeyboardEvent) => isEscape(event) && close();
 
   // The server then hears of the chats that the command line has begun.
   useEffect(() => void session.attempt(() => session.request('GET', 'notebook')), [session]);
-  useEffect(() => {
-    const words = typed.trim();
-    let wanted = true;
-    const search = async () => {
-      const hits = words ? await session.request<Hit[]>('GET', 'chats', undefined, { q: words }) : [];
-      if (wanted) {
-        setFound({ words: words.toLowerCase(), hits: new Map(hits.map(hit => [hit.chat, hit])) });
-      }
-    };
-    const timer = window.setTimeout(() => void session.attempt(search), TYPING_PAUSE_MS);
-    return () => {
-      wanted = false;
-      window.clearTimeout(timer);
-    };
-  }, [session, typed]);
-
+  const words = typed.trim();
+  const search = async () => {
+    const hits = words ? await session.request<Hit[]>('GET', 'chats', undefined, { q: words }) : [];
+    return { words: words.toLowerCase(), hits: new Map(hits.map(hit => [hit.chat, hit])) };
+  };
+  const { value: found, error } = useLoaded(session.path, search, {
+    when: [words],
+    delayMs: TYPING_PAUSE_MS
+  });
   const chats = (session.state?.chats ?? []).filter(
-    chat => found.hits.has(chat.id) || chat.title.toLowerCase().includes(found.words)
+    chat => !found || found.hits.has(chat.id) || chat.title.toLowerCase().includes(found.words)
   );
   return (
     <>
-      <div className="oa-chat-bar oa-mod-search">
-        <input
-          role="searchbox"
-          className="oa-input"
+      <div className="oa-chat-bar oa-mod-search" onKeyDown={onKeyDown}>
+        <Filter
+          label={trans.__('Search chats')}
           autoFocus
           maxLength={LONGEST_SEARCH}
-          aria-label={trans.__('Search chats')}
-          placeholder={trans.__('Search chats')}
           value={typed}
-          onChange={event => setTyped(event.target.value)}
-          onKeyDown={event => event.key === 'Escape' && close()}
+          onChange={setTyped}
         />
         <IconButton icon={closeIcon} label={trans.__('Back to the chat')} onClick={close} />
       </div>
-      <ul className="oa-chat-list">
+      <Failure error={error} />
+      <ul className="oa-chat-list" onKeyDown={onKeyDown}>
         {chats.map(chat => (
-          <ChatRow key={chat.id} chat={chat} hit={found.hits.get(chat.id)} />
+          <ChatRow key={chat.id} chat={chat} hit={found?.hits.get(chat.id)} />
         ))}
         {!chats.length && <li className="oa-quiet">{trans.__('No chats found.')}</li>}
       </ul>
@@ -121,7 +114,7 @@ function ChatRow({ chat, hit }: { chat: ChatSummary; hit: Hit | undefined }) {
           </span>
         )}
       </button>
-      <div className="oa-actions">
+      <div className="oa-actions" role="group" aria-label={chat.title}>
         <span className="oa-quiet">{status || Time.formatHuman(new Date(chat.updated * 1000))}</span>
         <IconButton
           icon={editIcon}

@@ -1,12 +1,11 @@
 /** What the input box offers after `@` and `/`. */
 
-import { useEffect, useState, type DependencyList } from 'react';
-
 import { files, mentionOf, mentionOfCell, variables } from '../chat/mentions';
 import type { Session } from '../chat/session';
 import type { SkillView } from '../wire';
 import { exportChat, renameChat } from './chatActions';
 import { useServices, useSession, type Services } from './context';
+import { useLoaded } from './requests';
 
 const MOST_OF_A_KIND = 30;
 const MOST_AT_FIRST = 5;
@@ -57,9 +56,10 @@ export function useOffers(before: string): { start: number; offers: Offer[] } {
   const [command, mention] = [COMMAND.exec(before), MENTION.exec(line)];
   const typed = command?.[1] ?? mention?.[1] ?? mention?.[2] ?? '';
   const folder = mention && typed.slice(0, typed.lastIndexOf('/') + 1);
-  const skills = useLoaded(command && (() => session.request<SkillView[]>('GET', 'skills')), [!command]);
-  const names = useLoaded(mention && (() => variables(session)), [!mention]);
-  const paths = useLoaded(mention && (() => files(app.serviceManager.contents, session, folder!)), [folder]);
+  // What cannot be loaded, such as a folder that is only half typed, is not offered.
+  const skills = useLoaded(command && 'skills', route => session.request<SkillView[]>('GET', route)).value;
+  const names = useLoaded(mention && 'variables', () => variables(session)).value;
+  const paths = useLoaded(folder, folder => files(app.serviceManager.contents, session, folder)).value;
 
   if (command) {
     const loaded = (skills ?? []).map(({ name, description }) => ({
@@ -108,18 +108,4 @@ function ranked(kinds: (Offer & { searched?: string })[][], typed: string, most:
   };
   const best = (offers: Offer[]) => offers.sort((one, other) => rank(one) - rank(other));
   return best(kinds.flatMap(offers => best(offers.filter(offer => rank(offer) >= 0)).slice(0, most)));
-}
-
-/** What cannot be loaded, such as a folder that is only half typed, is not offered. */
-function useLoaded<T>(load: (() => Promise<T>) | null, when: DependencyList): T | undefined {
-  const [value, setValue] = useState<T>();
-  useEffect(() => {
-    let wanted = true;
-    void load?.()
-      .catch(() => undefined)
-      .then(loaded => wanted && setValue(loaded));
-    return () => void (wanted = false);
-    // eslint-disable-next-line react-hooks/exhaustive-deps -- `load` is new at each render
-  }, when);
-  return value;
 }

@@ -3,15 +3,16 @@
 import type { TranslationBundle } from '@jupyterlab/translation';
 import React from 'react';
 
-import { ModelPicker } from '../models';
+import { ModelPicker } from '../models/picker';
 import type { PostureChoice, Prompt } from '../wire';
-import { useServices, useSession } from './context';
+import { useServices, useSession, type Services } from './context';
 import { ActionButton } from './controls';
 import { Input, submit } from './input';
 import { Picker, type Option } from './picker';
 
-export function postures(trans: TranslationBundle): Option<PostureChoice['posture']>[] {
-  return [
+/** Those that the server allows. */
+export function postures({ trans, status }: Services): Option<PostureChoice['posture']>[] {
+  const all: Option<PostureChoice['posture']>[] = [
     {
       value: 'read-only',
       name: trans.__('Read-only'),
@@ -35,6 +36,7 @@ export function postures(trans: TranslationBundle): Option<PostureChoice['postur
       explanation: trans.__('Everything runs without asking, with all your rights.')
     }
   ];
+  return all.filter(({ value }) => status.current?.postures.includes(value) ?? true);
 }
 
 function modes(trans: TranslationBundle): Option<Prompt['mode']>[] {
@@ -61,7 +63,7 @@ function modes(trans: TranslationBundle): Option<Prompt['mode']>[] {
 export function Composer({ onManageModels }: { onManageModels: () => void }) {
   const services = useServices();
   const session = useSession();
-  const { trans, status, models } = services;
+  const { trans, status } = services;
   const { outbox, running } = session;
   const { text, choices } = outbox;
   const choosePosture = (posture: PostureChoice['posture']) =>
@@ -92,7 +94,7 @@ export function Composer({ onManageModels }: { onManageModels: () => void }) {
       <div className="oa-composer-row">
         <Picker
           label={trans.__('Approval')}
-          options={postures(trans).filter(option => status.current?.postures.includes(option.value) ?? true)}
+          options={postures(services)}
           value={session.summary?.posture ?? choices.posture ?? status.current?.default_posture ?? 'ask'}
           onChange={choosePosture}
         />
@@ -105,7 +107,7 @@ export function Composer({ onManageModels }: { onManageModels: () => void }) {
       </div>
       <div className="oa-composer-row">
         <span className="oa-model">
-          <ModelPicker store={models} onManage={onManageModels} />
+          <ModelPicker onManage={onManageModels} />
         </span>
         {running ? (
           <ActionButton key="stop" onClick={() => session.command('POST', 'stop')}>

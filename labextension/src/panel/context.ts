@@ -9,7 +9,7 @@ import { createContext, useContext, useEffect, useReducer } from 'react';
 
 import type { Request } from '../api';
 import type { Session } from '../chat/session';
-import type { ModelStore } from '../models';
+import type { ModelStore } from '../models/store';
 import type { StatusStore } from '../status';
 
 export interface Services {

@@ -1,5 +1,6 @@
 /** Small controls that the panel's parts share. */
 
+import { Dialog, showDialog } from '@jupyterlab/apputils';
 import { Button, caretRightIcon, type LabIcon } from '@jupyterlab/ui-components';
 import React, { useEffect, useState, type ReactNode } from 'react';
 
@@ -24,33 +25,71 @@ export function IconButton(props: { icon: LabIcon; label: string; pressed?: bool
 
 interface ActionProps {
   children: ReactNode;
-  look?: 'primary' | 'plain' | 'link';
+  look?: 'primary' | 'plain' | 'warn' | 'link';
   title?: string;
+  type?: 'button' | 'submit';
+  /** It ignores clicks, and can keep the focus, which a browser's own disabled button drops. */
   disabled?: boolean;
-  /** The button ignores further clicks until a promise that this returns has settled. */
-  onClick: () => unknown;
+  pressed?: boolean;
+  /** The button is disabled until a promise that this returns has settled. */
+  onClick?: () => unknown;
 }
 
-export function ActionButton({ children, look = 'plain', title, disabled, onClick }: ActionProps) {
-  const [busy, setBusy] = useState(false);
-  const click = () => {
-    if (!busy) {
-      setBusy(true);
-      void Promise.resolve(onClick()).finally(() => setBusy(false));
+export function ActionButton({
+  look = 'plain',
+  type = 'button',
+  pressed,
+  disabled,
+  onClick,
+  ...rest
+}: ActionProps) {
+  const [waits, setWaits] = useState(false);
+  const click = (event: React.MouseEvent) => {
+    if (disabled || waits) {
+      return event.preventDefault();
+    }
+    const work = onClick?.();
+    if (work instanceof Promise) {
+      setWaits(true);
+      void work.finally(() => setWaits(false));
     }
   };
   return (
     <Button
-      type="button"
+      {...rest}
+      type={type}
       className={`oa-button oa-mod-${look}`}
-      title={title}
-      disabled={disabled}
-      aria-busy={busy}
+      aria-pressed={pressed}
+      aria-disabled={disabled || waits || undefined}
       onClick={click}
-    >
-      {children}
-    </Button>
+    />
   );
+}
+
+/** Asks in place. The button that was pressed keeps the focus, and takes it back. */
+export function CancelButton(props: {
+  label: string;
+  confirmation: string;
+  onConfirm: () => Promise<unknown>;
+}) {
+  const trans = useTrans();
+  const [asks, setAsks] = useState(false);
+  return (
+    <>
+      <ActionButton onClick={() => setAsks(!asks)}>{asks ? trans.__('Keep it') : props.label}</ActionButton>
+      {asks && (
+        <ActionButton look="warn" onClick={() => props.onConfirm().then(() => setAsks(false))}>
+          {props.confirmation}
+        </ActionButton>
+      )}
+    </>
+  );
+}
+
+/** Before something is destroyed. Enter alone does not agree. */
+export async function agrees(title: string, body: string, label: string): Promise<boolean> {
+  const buttons = [Dialog.cancelButton(), Dialog.warnButton({ label })];
+  return (await showDialog({ title, body, buttons, defaultButton: 0 })).button.accept;
 }
 
 interface FoldProps {
@@ -80,13 +119,45 @@ export function Fold({ summary, children, className = '', opener }: FoldProps) {
   );
 }
 
-export function Notice(props: { level?: 'info' | 'warning' | 'error'; children: ReactNode }) {
-  const { level = 'info', children } = props;
+const intoView = (element: HTMLElement | null) => element?.scrollIntoView({ block: 'nearest' });
+
+interface NoticeProps {
+  level?: 'info' | 'success' | 'warning' | 'error';
+  role?: React.AriaRole;
+  /** It scrolls into view, as the outcome at the end of a long form must. */
+  reveals?: boolean;
+  children: ReactNode;
+}
+
+export function Notice({
+  level = 'info',
+  role = level === 'error' ? 'alert' : undefined,
+  reveals,
+  children
+}: NoticeProps) {
   return (
-    <div className={`oa-notice oa-mod-${level}`} role={level === 'error' ? 'alert' : undefined}>
+    <div className={`oa-notice oa-mod-${level}`} role={role} ref={reveals ? intoView : undefined}>
       {children}
     </div>
   );
+}
+
+export function Failure({ error }: { error: string | undefined }) {
+  return error ? (
+    <Notice level="error" reveals>
+      {error}
+    </Notice>
+  ) : null;
+}
+
+export function Bullets({ items }: { items: ReactNode[] }) {
+  return items.length ? (
+    <ul className="oa-list">
+      {items.map((item, index) => (
+        <li key={index}>{item}</li>
+      ))}
+    </ul>
+  ) : null;
 }
 
 export function Rows({ rows }: { rows: [ReactNode, ReactNode][] }) {

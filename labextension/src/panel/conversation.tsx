@@ -5,7 +5,7 @@ import type { TranslationBundle } from '@jupyterlab/translation';
 import React, { useLayoutEffect, useRef } from 'react';
 
 import type { Turn } from '../chat/turn';
-import { SetupCard } from '../models';
+import { SetupCard } from '../models/setup';
 import { useServices, useSession, useTrans } from './context';
 import { ActionButton, IconButton, Latest, Notice } from './controls';
 import { Message, Origin } from './prompt';
@@ -94,7 +94,7 @@ export function Conversation() {
         {(draft.text || draft.reasoning) && <Draft {...draft} />}
         {(waiting || thinks) && <p className="oa-waiting">{waiting || trans.__('Working…')}</p>}
         <Queue />
-        {models.current === null && <SetupCard store={models} />}
+        {models.current === null && <SetupCard />}
         <div className="oa-announcer" role="status">
           {announcement(trans, last)}
         </div>

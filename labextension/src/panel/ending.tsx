@@ -6,7 +6,7 @@ import React from 'react';
 import type { Turn } from '../chat/turn';
 import type { TurnEnded, TurnRevised } from '../wire';
 import { useSession, useTrans } from './context';
-import { ActionButton, Notice } from './controls';
+import { ActionButton, Bullets, Notice } from './controls';
 import { duration, spent } from './format';
 
 export function heading(trans: TranslationBundle, reason: TurnEnded['stop_reason']): string | undefined {
@@ -46,19 +46,12 @@ export function StopNotice({ turn, end, isLast }: { turn: Turn; end: TurnEnded; 
 
 export function Revision({ revision: { how, done, left } }: { revision: TurnRevised }) {
   const trans = useTrans();
-  const list = (items: string[]) => (
-    <ul className="oa-list">
-      {items.map((item, index) => (
-        <li key={index}>{item}</li>
-      ))}
-    </ul>
-  );
   return (
     <Notice>
       <strong>{how === 'undo' ? trans.__('Undone') : trans.__('Tidied')}</strong>
-      {done.length ? list(done) : <p>{trans.__('Nothing was changed.')}</p>}
+      {done.length ? <Bullets items={done} /> : <p>{trans.__('Nothing was changed.')}</p>}
       {left.length > 0 && <div className="oa-label">{trans.__('Left as it is')}</div>}
-      {list(left)}
+      <Bullets items={left} />
     </Notice>
   );
 }

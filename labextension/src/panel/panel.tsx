@@ -19,23 +19,19 @@ import { Troubles } from './troubles';
 
 export function Panel({ session }: { session: Session | null }) {
   const { trans, status, models } = useServices();
-  const [inSettings, setInSettings] = useState(false);
-  const [inArtifacts, setInArtifacts] = useState(false);
+  const [view, setView] = useState<'chat' | 'settings' | 'artifacts'>('chat');
+  const inSettings = view === 'settings';
   const { connected, revealed } = session ?? {};
   useSignal(session?.changed);
   useSignal(status.changed);
   useSignal(models.changed);
   useEffect(() => session?.show(), [session]);
   useEffect(() => {
-    const showChat = () => {
-      setInSettings(false);
-      setInArtifacts(false);
-    };
+    const showChat = () => setView('chat');
     session?.inputWanted.connect(showChat);
     return () => void session?.inputWanted.disconnect(showChat);
   }, [session]);
-  useEffect(() => setInSettings(false), [revealed]);
-  useEffect(() => setInArtifacts(false), [revealed]);
+  useEffect(() => setView('chat'), [revealed]);
   useEffect(() => {
     if (!status.disabled) {
       void status.refresh();
@@ -54,6 +50,7 @@ export function Panel({ session }: { session: Session | null }) {
       </div>
     );
   }
+  const toggle = (other: typeof view) => setView(view === other ? 'chat' : other);
   const title = inSettings
     ? trans.__('Agent settings')
     : session
@@ -77,21 +74,21 @@ export function Panel({ session }: { session: Session | null }) {
           <IconButton
             icon={folderIcon}
             label={trans.__('Artifacts')}
-            pressed={inArtifacts}
-            onClick={() => setInArtifacts(!inArtifacts)}
+            pressed={view === 'artifacts'}
+            onClick={() => toggle('artifacts')}
           />
         )}
         <IconButton
           icon={inSettings ? closeIcon : settingsIcon}
           label={inSettings ? trans.__('Close settings') : trans.__('Agent settings')}
-          onClick={() => setInSettings(!inSettings)}
+          onClick={() => toggle('settings')}
         />
       </div>
       {status.error && !status.current && <Notice level="error">{status.error}</Notice>}
       {inSettings ? (
-        <Settings />
-      ) : session && inArtifacts ? (
-        <Artifacts key={session.path} onClose={() => setInArtifacts(false)} />
+        <Settings onClose={() => setView('chat')} />
+      ) : session && view === 'artifacts' ? (
+        <Artifacts key={session.path} onClose={() => setView('chat')} />
       ) : session?.listsChats ? (
         <>
           <ChatList />
@@ -105,7 +102,7 @@ export function Panel({ session }: { session: Session | null }) {
           <RunPanel />
           <Troubles />
           <Gauges />
-          <Composer onManageModels={() => setInSettings(true)} />
+          <Composer onManageModels={() => setView('settings')} />
         </React.Fragment>
       ) : (
         <div className="oa-welcome">

@@ -1,49 +1,45 @@
 /** The settings view: models, standing context, what is sent, standing rules and this month's usage. */
 
 import { deleteIcon } from '@jupyterlab/ui-components';
-import React, { useCallback, useEffect, useState } from 'react';
+import React, { useEffect, useRef, useState } from 'react';
 
-import { messageOf } from '../api';
-import { ModelSettings } from '../models';
+import { ModelSettings } from '../models/settings';
 import { StandingSettings } from '../standing/settings';
 import type { RuleView, UsageTotal } from '../wire';
 import { useServices, useTrans } from './context';
-import { ActionButton, IconButton, Notice, Rows } from './controls';
+import { ActionButton, Failure, IconButton, Rows } from './controls';
+import { Checkbox } from './fields';
 import { spent, usageRows } from './format';
+import { isEscape } from './keys';
+import { useAttempt, useRoute } from './requests';
 
-export function Settings() {
-  const { trans, request, status, models } = useServices();
-  const [rules, setRules] = useState<RuleView[] | null>(null);
-  const [usage, setUsage] = useState<UsageTotal | null>(null);
-  const [error, setError] = useState('');
-  const attempt = useCallback((work: Promise<unknown>) => {
-    work.then(
-      () => undefined,
-      (error: unknown) => setError(messageOf(error))
-    );
-  }, []);
-  const loadRules = useCallback(() => request<RuleView[]>('GET', 'rules').then(setRules), [request]);
-  useEffect(() => {
-    attempt(Promise.all([loadRules(), request<UsageTotal>('GET', 'usage').then(setUsage)]));
-  }, [attempt, loadRules, request]);
+export function Settings({ onClose }: { onClose: () => void }) {
+  const { trans, request, status } = useServices();
+  const rules = useRoute<RuleView[]>('rules');
+  const { value: usage, error: usageError } = useRoute<UsageTotal>('usage');
+  const { error, run } = useAttempt();
   const remove = (rule: RuleView) =>
-    attempt(request('DELETE', `rules/${encodeURIComponent(rule.id)}`).then(loadRules));
+    void run(() => request('DELETE', `rules/${encodeURIComponent(rule.id)}`).then(rules.reload));
+  const node = useRef<HTMLElement>(null);
+  useEffect(() => void (node.current!.contains(document.activeElement) || node.current!.focus()), []);
 
   return (
-    <div className="oa-settings">
-      {error && <Notice level="error">{error}</Notice>}
-      <ModelSettings store={models} />
+    <section
+      className="oa-settings"
+      tabIndex={-1}
+      ref={node}
+      onKeyDown={event => isEscape(event) && onClose()}
+    >
+      <ModelSettings />
       <StandingSettings />
+      <Failure error={error ?? rules.error ?? usageError} />
       <h3>{trans.__('What is sent')}</h3>
-      <label className="oa-checkbox">
-        <input
-          type="checkbox"
-          checked={status.current?.send_data ?? false}
-          disabled={status.current?.send_data_locked ?? true}
-          onChange={event => attempt(status.prefer({ send_data: event.target.checked }))}
-        />
-        {trans.__('Send data rows and outputs')}
-      </label>
+      <Checkbox
+        label={trans.__('Send data rows and outputs')}
+        value={status.current?.send_data}
+        disabled={status.current?.send_data_locked ?? true}
+        onChange={send_data => void run(() => status.prefer({ send_data }))}
+      />
       <p className="oa-quiet">
         {trans.__(
           'When off, the model is not shown rows of your data or the outputs of your cells unasked. It still sees the outputs of the cells that it runs.'
@@ -52,11 +48,11 @@ export function Settings() {
       </p>
       <DesktopNotifications />
       <h3>{trans.__('Standing rules')}</h3>
-      {rules?.length === 0 && (
+      {rules.value?.length === 0 && (
         <p className="oa-quiet">{trans.__('None yet. You can add one when the agent asks for approval.')}</p>
       )}
       <ul className="oa-list oa-mod-bare">
-        {rules?.map(rule => (
+        {rules.value?.map(rule => (
           <li key={rule.id} className="oa-rule">
             <span>{rule.description}</span>
             <IconButton
@@ -69,7 +65,7 @@ export function Settings() {
       </ul>
       <h3>{trans.__('This month')}</h3>
       {usage && <Rows rows={[...usageRows(trans, usage), [trans.__('In all'), spent(trans, usage)]]} />}
-    </div>
+    </section>
   );
 }
 

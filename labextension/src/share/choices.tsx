@@ -3,7 +3,7 @@
 import type { TranslationBundle } from '@jupyterlab/translation';
 import React from 'react';
 
-import { Field } from '../models/parts';
+import { Checkbox, Source } from '../panel/fields';
 import type { OutsideCell, SharePreview, ShareRequest } from '../wire';
 
 interface Editing {
@@ -12,27 +12,7 @@ interface Editing {
   trans: TranslationBundle;
 }
 
-function Check(props: {
-  label: string;
-  hint?: string;
-  checked: boolean;
-  onChange: (checked: boolean) => void;
-}): JSX.Element {
-  return (
-    <label className="oa-share-check">
-      <input
-        type="checkbox"
-        checked={props.checked}
-        onChange={event => props.onChange(event.target.checked)}
-      />
-      <span>
-        {props.label} {props.hint && <span className="oa-share-hint">{props.hint}</span>}
-      </span>
-    </label>
-  );
-}
-
-export function Choices({ preview, ...editing }: Editing & { preview: SharePreview }): JSX.Element {
+export function Choices({ preview, ...editing }: Editing & { preview: SharePreview }) {
   const { request, change, trans } = editing;
   return (
     <>
@@ -47,32 +27,27 @@ export function Choices({ preview, ...editing }: Editing & { preview: SharePrevi
           'on a copy and in a new kernel, to prove that they give the same results. Your notebook, files and kernel stay as they are.'
         )}
       </p>
-      <Field label={trans.__('Folder, beside the notebook')}>
-        {attributes => (
-          <input
-            {...attributes}
-            value={request.folder}
-            spellCheck={false}
-            onChange={event => change({ folder: event.target.value })}
-          />
-        )}
-      </Field>
-      <Check
+      <Source
+        label={trans.__('Folder, beside the notebook')}
+        value={request.folder}
+        onChange={folder => change({ folder })}
+      />
+      <Checkbox
         label={trans.__('Verify in a new environment')}
         hint={trans.__('Proves that the list of packages is complete. It may download them.')}
-        checked={request.environment === 'new'}
+        value={request.environment === 'new'}
         onChange={checked => change({ environment: checked ? 'new' : 'current' })}
       />
-      <Check
+      <Checkbox
         label={trans.__('Keep only the cells that the results depend on')}
-        checked={request.minimal}
+        value={request.minimal}
         onChange={minimal => change({ minimal })}
       />
       {preview.has_chat && (
-        <Check
+        <Checkbox
           label={trans.__('Put the transcript of the chats in the README')}
           hint={trans.__('Either way, the notebook opens with your question and ends with the answer.')}
-          checked={request.transcript}
+          value={request.transcript}
           onChange={transcript => change({ transcript })}
         />
       )}
@@ -81,12 +56,7 @@ export function Choices({ preview, ...editing }: Editing & { preview: SharePrevi
   );
 }
 
-export function Confirmations({
-  cells,
-  request,
-  change,
-  trans
-}: Editing & { cells: OutsideCell[] }): JSX.Element | null {
+export function Confirmations({ cells, request, change, trans }: Editing & { cells: OutsideCell[] }) {
   if (!cells.length) {
     return null;
   }
@@ -97,7 +67,7 @@ export function Confirmations({
   return (
     <section aria-label={trans.__('Cells that reach outside')}>
       <h3>{trans.__('Cells that reach outside')}</h3>
-      <p className="oa-share-hint">
+      <p className="oa-hint">
         {trans.__(
           'What they do there happens again, with each replay. Each runs only if you confirm it, and a notebook is verified only if all its cells run.'
         )}
@@ -105,12 +75,12 @@ export function Confirmations({
       {cells.map(cell => (
         <div key={cell.id} className="oa-share-outside">
           <pre tabIndex={0}>{cell.source}</pre>
-          <Check
+          <Checkbox
             label={trans.__('Run it again. It %1.', cell.reasons.join('; '))}
             hint={
               cell.restored ? trans.__('It is not in the notebook now, but its results may be needed.') : ''
             }
-            checked={request.confirmed.includes(cell.digest)}
+            value={request.confirmed.includes(cell.digest)}
             onChange={checked => confirm(cell, checked)}
           />
         </div>

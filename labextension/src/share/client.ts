@@ -1,11 +1,10 @@
-/** One notebook's share routes, and React's view of a request to them. */
+/** One notebook's share routes. */
 
 import { PathExt } from '@jupyterlab/coreutils';
 import { ServerConnection } from '@jupyterlab/services';
 import type { TranslationBundle } from '@jupyterlab/translation';
-import { useCallback, useState } from 'react';
 
-import { messageOf, requester, respond } from '../api';
+import { about, requester, respond } from '../api';
 import { download } from '../download';
 import type { Pushed, PushRequest, SharePreview, ShareRequest, ShareState } from '../wire';
 
@@ -44,25 +43,6 @@ export class ShareClient {
   }
 
   private route(part: string): string {
-    return `share${part}?path=${encodeURIComponent(this.path)}`;
+    return about(this.path, `share${part}`);
   }
-}
-
-export interface Attempt {
-  busy: boolean;
-  error: string;
-  run: (work: () => Promise<unknown>) => void;
-}
-
-export function useAttempt(): Attempt {
-  const [busy, setBusy] = useState(false);
-  const [error, setError] = useState('');
-  const run = useCallback((work: () => Promise<unknown>) => {
-    setBusy(true);
-    setError('');
-    void work()
-      .catch((reason: unknown) => setError(messageOf(reason)))
-      .finally(() => setBusy(false));
-  }, []);
-  return { busy, error, run };
 }

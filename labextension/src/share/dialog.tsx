@@ -4,10 +4,11 @@ import { PathExt } from '@jupyterlab/coreutils';
 import React, { useEffect, useId, useRef, useState } from 'react';
 
 import { messageOf } from '../api';
-import { Button } from '../models/parts';
+import { ActionButton, Failure } from '../panel/controls';
+import { useAttempt, useLoaded } from '../panel/requests';
 import type { SharePreview, ShareRequest, ShareState } from '../wire';
-import { type ShareClient, useAttempt } from './client';
 import { Choices, Confirmations } from './choices';
+import type { ShareClient } from './client';
 import { Publish } from './publish';
 import { Report } from './report';
 
@@ -18,17 +19,13 @@ interface Props {
   onClose: () => void;
 }
 
-export function ShareDialog({ client, onClose }: Props): JSX.Element {
+export function ShareDialog({ client, onClose }: Props) {
   const { trans } = client;
   const dialog = useRef<HTMLDialogElement>(null);
   const title = useId();
-  const [preview, setPreview] = useState<SharePreview>();
-  const { error, run } = useAttempt();
-  useEffect(() => {
-    dialog.current!.showModal();
-    run(() => client.preview().then(setPreview));
-  }, [client, run]);
-  const close = <Button onClick={() => dialog.current!.close()}>{trans.__('Close')}</Button>;
+  const { value: preview, error } = useLoaded(client.path, () => client.preview());
+  useEffect(() => dialog.current!.showModal(), []);
+  const close = <ActionButton onClick={() => dialog.current!.close()}>{trans.__('Close')}</ActionButton>;
   return (
     <dialog
       ref={dialog}
@@ -52,15 +49,11 @@ export function ShareDialog({ client, onClose }: Props): JSX.Element {
   );
 }
 
-function Page(props: React.PropsWithChildren<{ error: string; actions: React.ReactNode }>): JSX.Element {
+function Page(props: React.PropsWithChildren<{ error?: string; actions: React.ReactNode }>) {
   return (
     <>
       <div className="oa-share-body">{props.children}</div>
-      {props.error && (
-        <p role="alert" className="oa-share-verdict oa-mod-failed">
-          {props.error}
-        </p>
-      )}
+      <Failure error={props.error} />
       <footer className="oa-actions">{props.actions}</footer>
     </>
   );
@@ -74,7 +67,7 @@ function Steps({
   client: ShareClient;
   preview: SharePreview;
   close: React.ReactNode;
-}): JSX.Element {
+}) {
   const { trans } = client;
   const [state, setState] = useState<ShareState | null>(preview.latest);
   const [request, setRequest] = useState<ShareRequest>(
@@ -114,9 +107,7 @@ function Steps({
 
   if (state?.running) {
     const stop = (
-      <Button disabled={busy} onClick={() => run(() => client.stop().then(setState))}>
-        {trans.__('Stop')}
-      </Button>
+      <ActionButton onClick={() => run(() => client.stop().then(setState))}>{trans.__('Stop')}</ActionButton>
     );
     return (
       <Page
@@ -133,9 +124,7 @@ function Steps({
           {state.progress || trans.__('Starting')}
         </p>
         <progress aria-label={trans.__('Sharing')} />
-        <p className="oa-share-hint">
-          {trans.__('You can close this and go on working. Share shows it again.')}
-        </p>
+        <p className="oa-hint">{trans.__('You can close this and go on working. Share shows it again.')}</p>
       </Page>
     );
   }
@@ -144,12 +133,12 @@ function Steps({
     const confirmed = report.unconfirmed.some(cell => request.confirmed.includes(cell.digest));
     const actions = (
       <>
-        <Button onClick={() => setState(null)}>{trans.__('Back')}</Button>
+        <ActionButton onClick={() => setState(null)}>{trans.__('Back')}</ActionButton>
         {close}
         {confirmed && (
-          <Button primary disabled={busy} onClick={start}>
+          <ActionButton look="primary" onClick={start}>
             {trans.__('Verify again')}
-          </Button>
+          </ActionButton>
         )}
       </>
     );
@@ -165,14 +154,14 @@ function Steps({
     );
   }
   const submit = (
-    <Button primary disabled={busy || !request.folder.trim()} onClick={start}>
+    <ActionButton look="primary" disabled={!request.folder.trim()} onClick={start}>
       {trans.__('Make and verify')}
-    </Button>
+    </ActionButton>
   );
   return (
     <Page
       key={step}
-      error={error || (state?.error ?? '')}
+      error={error ?? state?.error ?? undefined}
       actions={
         <>
           {close}

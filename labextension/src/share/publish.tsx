@@ -1,10 +1,13 @@
 /** Sends a finished bundle out: as a zip file, or to a Git remote. */
 
-import React, { useState } from 'react';
+import React from 'react';
 
-import { Button, Field } from '../models/parts';
+import { ActionButton, Failure, Notice } from '../panel/controls';
+import { Source } from '../panel/fields';
+import { useAttempt } from '../panel/requests';
+import { useKept } from '../storage';
 import type { Pushed } from '../wire';
-import { type ShareClient, useAttempt } from './client';
+import type { ShareClient } from './client';
 
 export function Publish({
   client,
@@ -14,65 +17,48 @@ export function Publish({
   client: ShareClient;
   folder: string;
   verified: boolean;
-}): JSX.Element {
+}) {
   const { trans } = client;
-  const [remote, setRemote] = useState('');
-  const [branch, setBranch] = useState('main');
-  const [pushed, setPushed] = useState<Pushed>();
-  const { busy, error, run } = useAttempt();
+  const [typed, setTyped] = useKept<{ remote: string; branch: string }>(`publish ${client.path}`, ['remote']);
+  const { remote = '', branch = 'main' } = typed ?? {};
+  const { busy, error, result: pushed, run } = useAttempt<Pushed | null>();
   const push = (event: React.FormEvent) => {
     event.preventDefault();
-    setPushed(undefined);
-    run(() => client.push({ remote, branch }).then(setPushed));
+    void run(() => client.push({ remote, branch }));
   };
-  const reveal = (element: HTMLElement | null) => element?.scrollIntoView({ block: 'nearest' });
   return (
     <form onSubmit={push} aria-label={trans.__('Publish')}>
       <h3>{trans.__('Publish')}</h3>
       <div className="oa-share-remote">
-        <Field label={trans.__('Git repository')}>
-          {attributes => (
-            <input
-              {...attributes}
-              required
-              spellCheck={false}
-              placeholder="git@github.com:you/analysis.git"
-              value={remote}
-              onChange={event => setRemote(event.target.value)}
-            />
-          )}
-        </Field>
-        <Field label={trans.__('Branch')}>
-          {attributes => (
-            <input
-              {...attributes}
-              required
-              spellCheck={false}
-              value={branch}
-              onChange={event => setBranch(event.target.value)}
-            />
-          )}
-        </Field>
+        <Source
+          label={trans.__('Git repository')}
+          required
+          placeholder="git@github.com:you/analysis.git"
+          value={remote}
+          onChange={remote => setTyped({ remote, branch })}
+        />
+        <Source
+          label={trans.__('Branch')}
+          required
+          value={branch}
+          onChange={branch => setTyped({ remote, branch })}
+        />
       </div>
       <div className="oa-actions">
-        <Button type="submit" primary={verified} disabled={busy}>
+        <ActionButton type="submit" look={verified ? 'primary' : 'plain'} disabled={busy}>
           {verified ? trans.__('Commit and push') : trans.__('Push it unverified')}
-        </Button>
-        <Button disabled={busy} onClick={() => run(() => client.download(folder))}>
+        </ActionButton>
+        <ActionButton disabled={busy} onClick={() => run(() => client.download(folder).then(() => null))}>
           {trans.__('Download zip')}
-        </Button>
-        <span className="oa-share-hint">
+        </ActionButton>
+        <span className="oa-hint">
           {trans.__('Git uses your own credentials. Binder needs a public repository.')}
         </span>
       </div>
       {busy && <progress aria-label={trans.__('Sending')} />}
-      {error && (
-        <p ref={reveal} role="alert" className="oa-share-verdict oa-mod-failed">
-          {error}
-        </p>
-      )}
+      <Failure error={error} />
       {pushed && (
-        <p ref={reveal} role="status" className="oa-share-verdict oa-mod-passed">
+        <Notice level="success" role="status" reveals>
           <strong>{trans.__('Pushed.')}</strong>{' '}
           {pushed.link ? (
             <a href={pushed.link} target="_blank" rel="noreferrer">
@@ -81,7 +67,7 @@ export function Publish({
           ) : (
             trans.__('There is no link, since Binder cannot reach a folder on this machine.')
           )}
-        </p>
+        </Notice>
       )}
     </form>
   );

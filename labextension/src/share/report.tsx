@@ -4,19 +4,10 @@ import type { TranslationBundle } from '@jupyterlab/translation';
 import React from 'react';
 
 import { size } from '../artifacts/words';
+import { Bullets, Notice } from '../panel/controls';
 import type { BundleFile, CellReport, ShareReport } from '../wire';
 
-function Lines({ lines }: { lines: string[] }): JSX.Element | null {
-  return lines.length ? (
-    <ul>
-      {lines.map((line, place) => (
-        <li key={place}>{line}</li>
-      ))}
-    </ul>
-  ) : null;
-}
-
-function Cells({ cells, trans }: { cells: CellReport[]; trans: TranslationBundle }): JSX.Element {
+function Cells({ cells, trans }: { cells: CellReport[]; trans: TranslationBundle }) {
   const words: Record<CellReport['status'], string> = {
     identical: trans.__('identical'),
     equal: trans.__('equal within tolerance'),
@@ -52,7 +43,7 @@ function Cells({ cells, trans }: { cells: CellReport[]; trans: TranslationBundle
   );
 }
 
-function Files({ report, folder, trans }: Props): JSX.Element {
+function Files({ report, folder, trans }: Props) {
   const roles: Record<BundleFile['role'], string> = {
     notebook: trans.__('notebook'),
     input: trans.__('your file'),
@@ -77,7 +68,7 @@ function Files({ report, folder, trans }: Props): JSX.Element {
         ))}
       </ul>
       {report.regenerated.length > 0 && (
-        <p className="oa-share-hint">
+        <p className="oa-hint">
           {trans.__(
             'Left out, since the notebook writes them: %1',
             report.regenerated.slice(0, 20).join(', ') + (report.regenerated.length > 20 ? ', …' : '')
@@ -94,7 +85,7 @@ interface Props {
   trans: TranslationBundle;
 }
 
-export function Report({ children, ...props }: React.PropsWithChildren<Props>): JSX.Element {
+export function Report({ children, ...props }: React.PropsWithChildren<Props>) {
   const { report, trans } = props;
   const remarks = [...report.changes, ...report.notes];
   const failure = report.files.length
@@ -102,19 +93,19 @@ export function Report({ children, ...props }: React.PropsWithChildren<Props>): 
     : trans.__('Stopped, and nothing was written.');
   return (
     <>
-      <div role="status" className={`oa-share-verdict oa-mod-${report.verified ? 'passed' : 'failed'}`}>
+      <Notice level={report.verified ? 'success' : 'error'} role="status">
         <strong>{report.verified ? trans.__('Verified.') : failure}</strong>{' '}
         {report.verified
           ? trans.__('A copy gave the same results in %1.', report.environment)
           : report.environment && trans.__('The replay ran in %1.', report.environment)}
-        <Lines lines={report.problems} />
-      </div>
+        <Bullets items={report.problems} />
+      </Notice>
       {children}
       {report.cells.length > 0 && <Cells cells={report.cells} trans={trans} />}
       {remarks.length > 0 && (
         <details open={remarks.length <= 5}>
           <summary>{trans.__('Changes and notes: %1', remarks.length)}</summary>
-          <Lines lines={remarks} />
+          <Bullets items={remarks} />
         </details>
       )}
       {report.files.length > 0 && <Files {...props} />}

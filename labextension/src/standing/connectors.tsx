@@ -1,15 +1,15 @@
 /** The list of connectors, where they are added, tested, picked for web search and removed. */
 
-import { Dialog, showDialog } from '@jupyterlab/apputils';
-import React, { useCallback, useEffect, useState } from 'react';
+import React, { useState } from 'react';
 
-import { messageOf } from '../api';
-import { useTask } from '../models/hooks';
-import { Button, Field, Outcome } from '../models/parts';
+import { Outcome } from '../models/outcome';
 import { useServices } from '../panel/context';
-import { Notice } from '../panel/controls';
-import type { ConnectorForm, ConnectorsView, ConnectorTool, ConnectorView } from '../wire';
-import { ConnectorEditor, EMPTY_FORM } from './form';
+import { ActionButton, agrees, Failure, Notice } from '../panel/controls';
+import { Checkbox, Choice } from '../panel/fields';
+import { useAttempt, useRoute } from '../panel/requests';
+import { useKept } from '../storage';
+import type { ConnectorForm, ConnectorsView, ConnectorTool, ConnectorView, Trial } from '../wire';
+import { ConnectorEditor } from './form';
 
 const MOST_NAMED = 8;
 
@@ -18,23 +18,16 @@ type Change = (method: string, route: string, body?: unknown) => Promise<void>;
 
 export function Connectors({ suggestions }: { suggestions: ConnectorForm[] }) {
   const { trans, request } = useServices();
-  const [view, setView] = useState<ConnectorsView | null>(null);
-  const [error, setError] = useState('');
-  const [draft, setDraft] = useState<ConnectorForm | null>(null);
-  const change = useCallback<Change>(
-    (...given) => request<ConnectorsView>(...given).then(setView),
-    [request]
-  );
-  useEffect(() => {
-    change('GET', 'connectors').catch((error: unknown) => setError(messageOf(error)));
-  }, [change]);
-  const add = (form: ConnectorForm) => change('POST', 'connectors', form).then(() => setDraft(null));
+  const { value: view, error, set } = useRoute<ConnectorsView>('connectors');
+  const [draft, setDraft] = useKept<Partial<ConnectorForm>>('connector', ['target', 'variables']);
+  const change: Change = (...given) => request<ConnectorsView>(...given).then(set);
+  const add = (form: ConnectorForm) => change('POST', 'connectors', form);
   const isNew = (form: ConnectorForm) => !view?.connectors.some(({ name }) => name === form.name);
 
   return (
-    <section className="oa-models oa-standing" aria-label={trans.__('Connectors')}>
+    <section className="oa-standing" aria-label={trans.__('Connectors')}>
       <h3>{trans.__('Connectors')}</h3>
-      {error && <Notice level="error">{error}</Notice>}
+      <Failure error={error} />
       {view?.problems.map(problem => (
         <Notice key={problem} level="warning">
           {problem}
@@ -47,34 +40,32 @@ export function Connectors({ suggestions }: { suggestions: ConnectorForm[] }) {
         </Notice>
       )}
       {view?.connectors.length === 0 && !draft && (
-        <p className="oa-models-hint">
+        <p className="oa-hint">
           {trans.__('MCP servers give the agent more tools, such as a database or a web search.')}
         </p>
       )}
-      <ul className="oa-models-list">
+      <ul className="oa-list oa-mod-bare">
         {view?.connectors.map(connector => (
           <Row key={connector.name} connector={connector} view={view} change={change} />
         ))}
         {view?.locked === false &&
           !draft &&
           suggestions.filter(isNew).map(form => (
-            <li key={form.name} className="oa-models-card oa-mod-suggested">
+            <li key={form.name} className="oa-box oa-mod-suggested">
               <strong>{form.name}</strong>
-              <span className="oa-models-hint">
-                {trans.__('This workspace suggests it. It is not in use.')}
-              </span>
-              <div className="oa-models-actions" role="group" aria-label={form.name}>
-                <Button onClick={() => setDraft(form)}>{trans.__('Review')}</Button>
+              <span className="oa-hint">{trans.__('This workspace suggests it. It is not in use.')}</span>
+              <div className="oa-actions oa-mod-closing" role="group" aria-label={form.name}>
+                <ActionButton onClick={() => setDraft(form)}>{trans.__('Review')}</ActionButton>
               </div>
             </li>
           ))}
       </ul>
       {view?.locked ? (
-        <p className="oa-models-hint">{trans.__('Your administrator manages this list.')}</p>
+        <p className="oa-hint">{trans.__('Your administrator manages this list.')}</p>
       ) : draft ? (
-        <ConnectorEditor initial={draft} onAdd={add} onCancel={() => setDraft(null)} />
+        <ConnectorEditor typed={draft} onChange={setDraft} onAdd={add} />
       ) : (
-        view && <Button onClick={() => setDraft(EMPTY_FORM)}>{trans.__('Add a connector')}</Button>
+        view && <ActionButton onClick={() => setDraft({})}>{trans.__('Add a connector')}</ActionButton>
       )}
     </section>
   );
@@ -93,7 +84,7 @@ function Row({
   const { name, target, description, trusted, supplied } = connector;
   const route = `connectors/${encodeURIComponent(name)}`;
   const [tools, setTools] = useState<ConnectorTool[]>([]);
-  const task = useTask();
+  const attempt = useAttempt<Trial | void>();
   const searchTool = view.search?.connector === name ? view.search.tool : '';
   const searchers = new Set([
     searchTool,
@@ -101,7 +92,7 @@ function Row({
   ]);
   searchers.delete('');
   const test = () =>
-    task.run(async onProgress => {
+    attempt.run(async onProgress => {
       onProgress(trans.__('Connecting…'));
       const found = await request<ConnectorTool[]>('POST', `${route}/test`, {});
       setTools(found);
@@ -113,54 +104,40 @@ function Row({
     });
   const searchWith = (tool: string) => {
     const argument = tools.find(each => each.name === tool)?.query_argument;
-    task.run(() =>
+    void attempt.run(() =>
       tool ? change('PUT', 'web-search', { connector: name, tool, argument }) : change('DELETE', 'web-search')
     );
   };
-  const remove = () =>
-    task.run(async () => {
-      const { button } = await showDialog({
-        title: trans.__('Remove this connector?'),
-        body: trans.__('%1 will be stopped, and its settings and keys deleted.', name),
-        buttons: [Dialog.cancelButton(), Dialog.warnButton({ label: trans.__('Remove') })]
-      });
-      if (button.accept) {
-        await change('DELETE', route);
-      }
-    });
+  const remove = async () => {
+    const body = trans.__('%1 will be stopped, and its settings and keys deleted.', name);
+    if (await agrees(trans.__('Remove this connector?'), body, trans.__('Remove'))) {
+      await attempt.run(() => change('DELETE', route));
+    }
+  };
   return (
-    <li className="oa-models-card">
+    <li className="oa-box">
       <strong>{name}</strong>{' '}
       {supplied && <span className="oa-quiet">{trans.__('from your administrator')}</span>}
       {description && <div>{description}</div>}
-      <span className="oa-models-hint">{target}</span>
-      <label className="oa-checkbox">
-        <input
-          type="checkbox"
-          checked={trusted}
-          disabled={supplied}
-          onChange={() => task.run(() => change('PUT', route, { trusted: !trusted }))}
-        />
-        {trans.__('In Auto, call without asking')}
-      </label>
+      <span className="oa-hint">{target}</span>
+      <Checkbox
+        label={trans.__('In Auto, call without asking')}
+        value={trusted}
+        disabled={supplied}
+        onChange={trusted => void attempt.run(() => change('PUT', route, { trusted }))}
+      />
       {searchers.size > 0 && (
-        <Field label={trans.__('Search the web with')}>
-          {attributes => (
-            <select {...attributes} value={searchTool} onChange={event => searchWith(event.target.value)}>
-              <option value="">{trans.__('None of its tools')}</option>
-              {[...searchers].map(tool => (
-                <option key={tool}>{tool}</option>
-              ))}
-            </select>
-          )}
-        </Field>
+        <Choice
+          label={trans.__('Search the web with')}
+          options={[['', trans.__('None of its tools')], ...searchers]}
+          value={searchTool}
+          onChange={searchWith}
+        />
       )}
-      <Outcome task={task} trans={trans} />
-      <div className="oa-models-actions" role="group" aria-label={name}>
-        <Button disabled={!!task.progress} onClick={test}>
-          {trans.__('Test')}
-        </Button>
-        {!supplied && <Button onClick={remove}>{trans.__('Remove')}</Button>}
+      <Outcome attempt={attempt} />
+      <div className="oa-actions oa-mod-closing" role="group" aria-label={name}>
+        <ActionButton onClick={test}>{trans.__('Test')}</ActionButton>
+        {!supplied && <ActionButton onClick={remove}>{trans.__('Remove')}</ActionButton>}
       </div>
     </li>
   );

@@ -1,85 +1,69 @@
 /** The form for a new connector. */
 
-import React, { useState } from 'react';
+import React from 'react';
 
-import { useTask } from '../models/hooks';
-import { Button, Field, Outcome } from '../models/parts';
 import { useTrans } from '../panel/context';
+import { ActionButton, Failure } from '../panel/controls';
+import { binder, Source, Text } from '../panel/fields';
+import { useAttempt } from '../panel/requests';
 import type { ConnectorForm } from '../wire';
 
-export const EMPTY_FORM: ConnectorForm = { name: '', target: '', variables: '', description: '' };
+const CHARACTERS_A_ROW = 24;
 
 interface Props {
-  initial: ConnectorForm;
+  typed: Partial<ConnectorForm>;
+  /** `null` closes the form. */
+  onChange: (typed: ConnectorForm | null) => void;
   onAdd: (form: ConnectorForm) => Promise<void>;
-  onCancel: () => void;
 }
 
-export function ConnectorEditor({ initial, onAdd, onCancel }: Props) {
+function rowsFor(text: string): number {
+  return text.split('\n').reduce((sum, line) => sum + Math.ceil(line.length / CHARACTERS_A_ROW || 1), 1);
+}
+
+export function ConnectorEditor({ typed, onChange, onAdd }: Props) {
   const trans = useTrans();
-  const [form, setForm] = useState(initial);
-  const task = useTask();
+  const form = { name: '', target: '', variables: '', description: '', ...typed };
+  const bind = binder(form, change => onChange({ ...form, ...change }));
+  const { busy, error, run } = useAttempt();
   const isUrl = /^\s*\w+:\/\//.test(form.target);
-  const bound = (key: keyof ConnectorForm) => ({
-    value: form[key],
-    spellCheck: false,
-    autoComplete: 'off',
-    onChange: (event: { target: { value: string } }) => setForm({ ...form, [key]: event.target.value })
-  });
-  const rows = (text: string) =>
-    text.split('\n').reduce((sum, line) => sum + Math.ceil(line.length / 24 || 1), 1);
   const submit = (event: React.FormEvent) => {
     event.preventDefault();
-    task.run(() => onAdd(form));
+    void run(() => onAdd(form).then(() => onChange(null)));
   };
   return (
-    <form className="oa-models-card" aria-label={trans.__('New connector')} onSubmit={submit}>
-      <Field label={trans.__('Name')}>
-        {attributes => <input {...attributes} {...bound('name')} autoFocus required />}
-      </Field>
-      <Field
+    <form className="oa-box" aria-label={trans.__('New connector')} onSubmit={submit}>
+      <Source label={trans.__('Name')} autoFocus required {...bind('name')} />
+      <Source
         label={trans.__('Command or URL')}
         hint={
           isUrl
             ? undefined
             : trans.__('A command runs as you, where Jupyter runs. Add only one that you trust.')
         }
-      >
-        {attributes => (
-          <textarea
-            {...attributes}
-            {...bound('target')}
-            rows={rows(form.target)}
-            placeholder="uvx mcp-server-time"
-            required
-          />
-        )}
-      </Field>
-      <Field
+        rows={rowsFor(form.target)}
+        placeholder="uvx mcp-server-time"
+        required
+        {...bind('target')}
+      />
+      <Source
         label={isUrl ? trans.__('Headers') : trans.__('Environment variables')}
         hint={trans.__('One a line. ${NAME} stands for a variable of Jupyter’s environment.')}
-      >
-        {attributes => (
-          <textarea
-            {...attributes}
-            {...bound('variables')}
-            rows={rows(form.variables)}
-            placeholder={isUrl ? 'Authorization: Bearer …' : 'NAME=value'}
-          />
-        )}
-      </Field>
-      <Field
+        rows={rowsFor(form.variables)}
+        placeholder={isUrl ? 'Authorization: Bearer …' : 'NAME=value'}
+        {...bind('variables')}
+      />
+      <Text
         label={trans.__('What it is for')}
         hint={trans.__('Optional. It tells the model when to use it.')}
-      >
-        {attributes => <input {...attributes} {...bound('description')} />}
-      </Field>
-      <Outcome task={task} trans={trans} />
-      <div className="oa-models-actions">
-        <Button onClick={onCancel}>{trans.__('Cancel')}</Button>
-        <Button primary type="submit" disabled={task.progress !== null}>
+        {...bind('description')}
+      />
+      <Failure error={error} />
+      <div className="oa-actions oa-mod-closing">
+        <ActionButton onClick={() => onChange(null)}>{trans.__('Cancel')}</ActionButton>
+        <ActionButton look="primary" type="submit" disabled={busy}>
           {trans.__('Add')}
-        </Button>
+        </ActionButton>
       </div>
     </form>
   );

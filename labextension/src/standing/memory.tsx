@@ -1,51 +1,46 @@
 /** One memory file. It is edited here since Jupyter's own editor does not open the hidden personal one. */
 
-import React, { useState } from 'react';
+import React from 'react';
 
-import { useTask } from '../models/hooks';
-import { Button, Field, Outcome } from '../models/parts';
+import { about } from '../api';
 import { useServices } from '../panel/context';
+import { ActionButton, Failure } from '../panel/controls';
+import { Text } from '../panel/fields';
+import { useAttempt } from '../panel/requests';
+import { useKept } from '../storage';
 import type { MemoryEdit, MemoryView } from '../wire';
 
-export function Memory({ memory, query, reload }: { memory: MemoryView; query: string; reload: () => void }) {
+export function Memory({ memory, path, reload }: { memory: MemoryView; path: string; reload: () => void }) {
   const { trans, request } = useServices();
   const { scope, file, text } = memory;
-  const [edit, setEdit] = useState<MemoryEdit | null>(null);
-  const task = useTask();
+  const [edit, setEdit] = useKept<MemoryEdit>(`memory ${scope === 'personal' ? '' : path}`);
+  const { error, run, clear } = useAttempt();
   const end = () => {
-    task.clear();
+    clear();
     setEdit(null);
     reload();
   };
-  const save = () => task.run(() => request('PUT', `memory?${query}`, edit).then(end));
+  const save = () => run(() => request('PUT', about(path, 'memory'), edit).then(end));
   return (
-    <div>
-      <Field
+    <>
+      <Text
         label={scope === 'personal' ? trans.__('In all workspaces') : trans.__('In this workspace')}
         hint={file}
-      >
-        {attributes => (
-          <textarea
-            {...attributes}
-            rows={4}
-            disabled={text === null}
-            placeholder={text === null ? trans.__('It cannot be read.') : trans.__('Nothing yet.')}
-            value={edit?.text ?? text ?? ''}
-            onChange={event =>
-              setEdit({ scope, before: edit?.before ?? text ?? '', text: event.target.value })
-            }
-          />
-        )}
-      </Field>
-      <Outcome task={task} trans={trans} />
+        rows={4}
+        disabled={text === null}
+        placeholder={text === null ? trans.__('It cannot be read.') : trans.__('Nothing yet.')}
+        value={edit?.text ?? text ?? ''}
+        onChange={typed => setEdit({ scope, before: edit?.before ?? text ?? '', text: typed })}
+      />
+      <Failure error={error} />
       {edit && (
-        <div className="oa-models-actions">
-          <Button onClick={end}>{trans.__('Cancel')}</Button>
-          <Button primary disabled={task.progress !== null} onClick={save}>
+        <div className="oa-actions oa-mod-closing">
+          <ActionButton onClick={end}>{trans.__('Cancel')}</ActionButton>
+          <ActionButton look="primary" onClick={save}>
             {trans.__('Save')}
-          </Button>
+          </ActionButton>
         </div>
       )}
-    </div>
+    </>
   );
 }

@@ -1,10 +1,12 @@
 /** The settings' view of what stands around a chat: connectors, memory, instructions, Skills and specialists. */
 
-import React, { useCallback, useContext, useEffect, useState } from 'react';
+import React, { useContext, useState } from 'react';
 
-import { messageOf } from '../api';
-import { SessionContext, useServices, useTrans } from '../panel/context';
-import { Fold, Notice } from '../panel/controls';
+import { about } from '../api';
+import { SessionContext, useTrans } from '../panel/context';
+import { Failure, Fold, Notice } from '../panel/controls';
+import { Filter } from '../panel/fields';
+import { useRoute } from '../panel/requests';
 import type { SkillView, StandingView } from '../wire';
 import { Connectors } from './connectors';
 import { Memory } from './memory';
@@ -12,33 +14,18 @@ import { Memory } from './memory';
 const MOST_SHOWN = 30;
 
 export function StandingSettings() {
-  const { trans, request } = useServices();
+  const trans = useTrans();
   const path = useContext(SessionContext)?.path;
-  const query = path && new URLSearchParams({ path }).toString();
-  const [view, setView] = useState<StandingView | null>(null);
-  const [error, setError] = useState('');
-  const [revision, setRevision] = useState(0);
-  const reload = useCallback(() => setRevision(revision => revision + 1), []);
-  useEffect(() => {
-    let current = true;
-    setError('');
-    if (query) {
-      request<StandingView>('GET', `standing?${query}`).then(
-        view => current && setView(view),
-        (error: unknown) => current && setError(messageOf(error))
-      );
-    }
-    return () => void (current = false);
-  }, [request, query, revision]);
+  const { value: view, error, reload } = useRoute<StandingView>(path ? about(path, 'standing') : null);
 
   return (
     <>
-      <Connectors suggestions={query && view ? view.suggestions : []} />
-      <section className="oa-models oa-standing" aria-label={trans.__('Standing context')}>
+      <Connectors suggestions={path && view ? view.suggestions : []} />
+      <section className="oa-standing" aria-label={trans.__('Standing context')}>
         <h3>{trans.__('Standing context')}</h3>
-        {error && <Notice level="error">{error}</Notice>}
-        {!query && <p className="oa-models-hint">{trans.__('Open a notebook to see its context.')}</p>}
-        {query && view && (
+        <Failure error={error} />
+        {!path && <p className="oa-hint">{trans.__('Open a notebook to see its context.')}</p>}
+        {path && view && (
           <>
             {view.problems.map(problem => (
               <Notice key={problem} level="warning">
@@ -51,24 +38,24 @@ export function StandingSettings() {
                   <li key={file}>{file}</li>
                 ))}
               </ul>
-              <p className="oa-models-hint">
+              <p className="oa-hint">
                 {trans.__('Write them in AGENTS.md, beside the notebook or above it in its repository.')}
               </p>
             </Fold>
             <Fold summary={trans.__('Memory')}>
               {view.memory.map(memory => (
-                <Memory key={query + memory.scope} memory={memory} query={query} reload={reload} />
+                <Memory key={memory.scope} memory={memory} path={path} reload={reload} />
               ))}
             </Fold>
             <Fold summary={trans.__('Skills (%1)', view.skills.length)}>
               <Named items={view.skills} />
-              <p className="oa-models-hint">
+              <p className="oa-hint">
                 {trans.__('Add one as .agents/skills/NAME/SKILL.md. Begin a message with /NAME to use it.')}
               </p>
             </Fold>
             <Fold summary={trans.__('Specialists (%1)', view.specialists.length)}>
               <Named items={view.specialists} />
-              <p className="oa-models-hint">
+              <p className="oa-hint">
                 {trans.__(
                   'Child agents with their own instructions. Add one as .agents/specialists/NAME.md.'
                 )}
@@ -89,23 +76,17 @@ function Named({ items }: { items: SkillView[] }) {
     personal: trans.__('personal'),
     workspace: trans.__('workspace')
   };
-  const found = items.filter(item => `${item.name} ${item.description}`.toLowerCase().includes(filter));
+  const found = items.filter(item =>
+    `${item.name} ${item.description}`.toLowerCase().includes(filter.toLowerCase())
+  );
   return (
     <>
-      {items.length > MOST_SHOWN && (
-        <input
-          type="search"
-          className="oa-input"
-          aria-label={trans.__('Filter')}
-          placeholder={trans.__('Filter')}
-          onChange={event => setFilter(event.target.value.toLowerCase())}
-        />
-      )}
+      {items.length > MOST_SHOWN && <Filter label={trans.__('Filter')} value={filter} onChange={setFilter} />}
       <ul className="oa-list oa-mod-bare">
         {found.slice(0, MOST_SHOWN).map(({ name, description, scope }) => (
           <li key={name}>
             {name} <span className="oa-quiet">· {scopes[scope]}</span>
-            <span className="oa-models-hint">{description}</span>
+            <span className="oa-hint">{description}</span>
           </li>
         ))}
         {found.length > MOST_SHOWN && <li>{trans.__('… and %1 more', found.length - MOST_SHOWN)}</li>}

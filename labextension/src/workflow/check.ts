@@ -1,9 +1,9 @@
 /** Has the server check a workflow's text. The rules are the server's, so that every host agrees on them. */
 
-import { messageOf } from '../api';
+import { about, messageOf } from '../api';
 import type { Services } from '../panel/context';
 import type { Fault, WorkflowCheck, WorkflowDraft } from '../wire';
-import { parse, serialize } from './draft';
+import { parse, serialize } from './document';
 
 export const CHECK_DELAY_MS = 150;
 export const MOST_FAULTS = 100;
@@ -11,9 +11,10 @@ export const NOTHING_FOUND: WorkflowCheck = { faults: [], warnings: [], lacks: [
 
 export function checkText(request: Services['request'], path: string, text: string): Promise<WorkflowCheck> {
   const body: WorkflowDraft = { text: text.trim() ? text : serialize(parse('')), bindings: [] };
-  return request<WorkflowCheck>('POST', `workflows/check?${new URLSearchParams({ path })}`, body).catch(
-    (error: unknown) => ({ ...NOTHING_FOUND, warnings: [{ place: [], message: messageOf(error) }] })
-  );
+  return request<WorkflowCheck>('POST', about(path, 'workflows/check'), body).catch((error: unknown) => ({
+    ...NOTHING_FOUND,
+    warnings: [{ place: [], message: messageOf(error) }]
+  }));
 }
 
 /** With what must be rebound. */

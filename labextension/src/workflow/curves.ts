@@ -1,6 +1,6 @@
 /** The shapes of edges, each a cubic Bézier curve between two nodes. */
 
-import type { Point } from './draft';
+import type { Point } from './document';
 import { RANK_GAP, sizeOf, type Link } from './layout';
 
 type Boxes = Map<string, DOMRect>;
@@ -29,9 +29,8 @@ export function curve({ source, target }: Link, boxes: Boxes): Point[] {
   const [start, end] = [middle(from), middle(to)];
   const drop = to.top - from.bottom;
   const lane = (start.x + end.x) / 2;
-  const passes = [...boxes.values()].some(
-    box => box.top > from.bottom && box.bottom < to.top && box.left < lane && lane < box.right
-  );
+  const between = [...boxes.values()].filter(box => box.top > from.bottom && box.bottom < to.top);
+  const passes = between.some(box => box.left < lane && lane < box.right);
   if (drop > 0 && !passes) {
     const y = from.bottom + drop / 2;
     return [
@@ -52,7 +51,7 @@ export function curve({ source, target }: Link, boxes: Boxes): Point[] {
   }
   const bow = 30 + Math.abs(start.y - end.y) / 4;
   const [side, x] = passes
-    ? (['left', Math.min(from.left, to.left) - bow] as const)
+    ? (['left', Math.min(...[from, to, ...between].map(box => box.left)) - bow] as const)
     : (['right', Math.max(from.right, to.right) + bow] as const);
   const shift = passes ? 8 : -8;
   return [

@@ -1,116 +1,76 @@
-/** A workflow in JupyterLab's text editor: completions and help from the JSON Schema, and faults in place. */
+/** What is selected on the canvas, and the changes to its document. The document keeps them for undo. */
 
-import {
-  autocompletion,
-  snippet,
-  type CompletionContext,
-  type CompletionResult
-} from '@codemirror/autocomplete';
-import { linter, type Diagnostic } from '@codemirror/lint';
-import type { Extension } from '@codemirror/state';
-import { hoverTooltip, type EditorView, type Tooltip } from '@codemirror/view';
+import type { YFile } from '@jupyter/ydoc';
 import type { DocumentRegistry } from '@jupyterlab/docregistry';
-import {
-  getLanguageService,
-  TextDocument,
-  type ASTNode,
-  type JSONSchema,
-  type LanguageService,
-  type TextEdit
-} from 'vscode-json-languageservice';
+import { useMemo, useState } from 'react';
 
-import '../../style/editor.css';
-import type { Services } from '../panel/context';
-import type { Fault } from '../wire';
-import { CHECK_DELAY_MS, checkText, MOST_FAULTS, warningsOf } from './check';
+import { useTrans } from '../panel/context';
+import { agrees } from '../panel/controls';
+import * as edits from './document';
+import { MAIN, type Workflow } from './document';
+import { linkKey, linksOf, nodeKey, nodesOf, type Link, type Subject } from './layout';
 
-export async function workflowEditing(
-  { request }: Services,
-  context: DocumentRegistry.Context
-): Promise<Extension> {
-  const schema = await request<JSONSchema>('GET', 'workflows/schema');
-  const service = getLanguageService({});
-  service.configure({ schemas: [{ uri: 'openai4s:workflow', fileMatch: ['*'], schema }] });
-  const diagnose = async ({ state }: EditorView): Promise<Diagnostic[]> => {
-    const { document, json } = parsed(service, state.doc.toString());
-    const [slip] = await service.doValidation(document, json, {
-      schemaValidation: 'ignore',
-      comments: 'error'
-    });
-    if (slip) {
-      const [from, to] = [document.offsetAt(slip.range.start), document.offsetAt(slip.range.end)];
-      return [{ from, to, severity: 'error', message: slip.message as string }];
-    }
-    const check = await checkText(request, context.path, document.getText());
-    const mark = (severity: Diagnostic['severity']) => (fault: Fault) => {
-      const { offset, length } = spanOf(json.root, fault);
-      return { from: offset, to: offset + length, severity, message: fault.message };
-    };
-    return [...check.faults.map(mark('error')), ...warningsOf(check).map(mark('warning'))].slice(
-      0,
-      MOST_FAULTS
-    );
-  };
-  return [
-    linter(diagnose, { delay: CHECK_DELAY_MS }),
-    autocompletion({ override: [at => complete(service, at)], icons: false }),
-    hoverTooltip((view, offset) => explain(service, view, offset))
-  ];
+export interface Editor {
+  workflow: Workflow;
+  selected: Subject;
+  /** The agent or the edge that is selected. */
+  name: string | undefined;
+  link: Link | undefined;
+  select: (subject: Subject) => void;
+  /** `change` may return what to select next. */
+  edit: (change: (workflow: Workflow) => Subject | void) => void;
+  connect: (source: string, target: string) => void;
+  deleteSelected: () => void;
 }
 
-function parsed(service: LanguageService, text: string) {
-  // The schema is ours whatever the file names.
-  const document = TextDocument.create('workflow.json', 'json', 0, text.replace('"$schema"', '"_schema"'));
-  return { document, json: service.parseJSONDocument(document) };
-}
+const shapeOf = (workflow: Workflow) => [...nodesOf(workflow), ...linksOf(workflow).map(linkKey)].join('\n');
 
-/** The key of what is at fault, or else of the nearest part that exists. */
-function spanOf(root: ASTNode | undefined, { place }: Fault): { offset: number; length: number } {
-  let node = root;
-  let span = { offset: root?.offset ?? 0, length: root ? 1 : 0 };
-  for (const key of place) {
-    const property =
-      node?.type === 'object' ? node.properties.find(it => it.keyNode.value === key) : undefined;
-    node = node?.type === 'array' ? node.items[key as number] : property?.valueNode;
-    span =
-      property?.keyNode ?? (node ? { offset: node.offset, length: node.children ? 1 : node.length } : span);
-  }
-  return span;
-}
+export function useEditor(model: DocumentRegistry.ICodeModel, text: string): Editor {
+  const trans = useTrans();
+  const workflow = useMemo(() => edits.parse(text), [text]);
+  const [selected, select] = useState<Subject>(null);
+  const name = edits.namesOf(workflow).find(each => nodeKey(each) === selected);
+  const link = linksOf(workflow).find(each => linkKey(each) === selected);
 
-async function complete(service: LanguageService, at: CompletionContext): Promise<CompletionResult | null> {
-  const begun = at.matchBefore(/"[\w-]*/);
-  const isInText = at.matchBefore(/.*/)!.text.split('"').length % 2 === 0;
-  if (!at.explicit && !(begun && isInText)) {
-    return null;
-  }
-  const { document, json } = parsed(service, at.state.doc.toString());
-  const items = (await service.doComplete(document, document.positionAt(at.pos), json))?.items ?? [];
-  return {
-    from: begun && isInText ? begun.from : at.pos,
-    options: items.flatMap(({ label, filterText, documentation, textEdit }) => {
-      if (!textEdit || label === 'null') {
-        return [];
+  const edit: Editor['edit'] = change => {
+    const file = model.sharedModel as YFile;
+    const next = edits.parse(model.toString());
+    const before = shapeOf(next);
+    try {
+      const subject = change(next);
+      // Changes in quick succession are undone as one, which is right only for typing and moving.
+      const separate = () => shapeOf(next) !== before && file.undoManager?.stopCapturing();
+      separate();
+      file.updateSource(...edits.difference(file.getSource(), edits.serialize(next)));
+      separate();
+      select(old => (subject === undefined ? old : subject));
+    } catch (error) {
+      if (!(error instanceof edits.LoopInTheWay)) {
+        throw error;
       }
-      const { range, newText } = textEdit as TextEdit;
-      const [from, to] = [document.offsetAt(range.start), document.offsetAt(range.end)];
-      const insert = snippet(newText.replace(/\$(\d)/g, '${$1}'));
-      return {
-        label: filterText ?? label,
-        displayLabel: label,
-        info: typeof documentation === 'string' ? documentation : undefined,
-        apply: (view, option) => insert(view, option, from, to + view.state.doc.length - at.state.doc.length)
-      };
-    })
+      const { id } = error.loop;
+      void agrees(
+        trans.__('Delete the Loop first'),
+        trans.__('This would break the Loop %1. Deleting the Loop also removes its return edge.', id),
+        trans.__('Delete Loop')
+      ).then(agreed => agreed && edit(freed => (edits.deleteLoop(freed, id), change(freed))));
+    }
   };
-}
-
-async function explain(service: LanguageService, view: EditorView, offset: number): Promise<Tooltip | null> {
-  const { document: source, json } = parsed(service, view.state.doc.toString());
-  const key = json.getNodeFromOffset(offset);
-  const value = key?.parent?.type === 'property' ? key.parent.valueNode : undefined;
-  const matches = await service.getMatchingSchemas(source, json);
-  const textContent = matches.findLast(it => it.node === value && it.schema.description)?.schema.description;
-  const dom = Object.assign(document.createElement('div'), { className: 'oa-hint', textContent });
-  return textContent ? { pos: offset, create: () => ({ dom }) } : null;
+  const connect: Editor['connect'] = (source, target) =>
+    edit(next => edits.connect(next, source, target) && linkKey({ source, target, kind: 'loop' }));
+  const deleteSelected = () => {
+    if (link || (name && name !== MAIN)) {
+      edit(next => {
+        if (link?.loop) {
+          edits.deleteLoop(next, link.loop.id);
+        } else if (link) {
+          edits.disconnect(next, link.source, link.target);
+        } else {
+          edits.replaceAgent(next, name!, null);
+        }
+        return null;
+      });
+    }
+  };
+  return { workflow, selected, name, link, select, edit, connect, deleteSelected };
 }

@@ -23,7 +23,7 @@ import React, { useEffect, useMemo, useRef, useState } from 'react';
 import { useTrans } from '../panel/context';
 import type { RunView } from '../wire';
 import { boundsOf, boxesOf, curve, middleOf } from './curves';
-import { FINISH, INPUT, MAIN, mayConnect, memberOf, own, type Draft, type Point } from './draft';
+import { FINISH, INPUT, MAIN, mayConnect, memberOf, own, type Workflow, type Point } from './document';
 import { linkKey, linksOf, nodeKey, nodesOf, positionsOf, sizeOf, type Link, type Subject } from './layout';
 
 type AgentNode = Node<{ name: string; about: string; turns: number; problem?: string }>;
@@ -31,19 +31,23 @@ type RouteEdge = Edge<{ link: Link; points: Point[]; lines: string[]; select: ()
 
 const MIN_ZOOM = 0.1;
 const LABEL_WIDTH = 110;
-const FIT = { maxZoom: 1, padding: 0.12 };
+/** The zoom buttons are at the bottom. */
+const FIT = { maxZoom: 1, padding: { x: '16px', top: '16px', bottom: '48px' } } as const;
 
-export interface GraphProps {
-  draft: Draft;
+/** With neither `editing` nor `watching` it is only a picture. */
+interface GraphProps {
+  workflow: Workflow;
   saved: Record<string, Point> | undefined;
-  run: RunView | null;
-  /** Nothing can be edited. */
-  locked: boolean;
-  selected: Subject;
-  problems: Map<Subject, { level: string; text: string }>;
-  onSelect: (subject: Subject) => void;
-  onConnect: (source: string, target: string) => void;
-  onMove: (positions: Record<string, Point>) => void;
+  editing?: {
+    selected: Subject;
+    problems: Map<Subject, { level: string; text: string }>;
+    select: (subject: Subject) => void;
+    open: (subject: Subject) => void;
+    connect: (source: string, target: string) => void;
+    move: (positions: Record<string, Point>) => void;
+    deleteSelected: () => void;
+  };
+  watching?: { run: RunView; openAgent: (name: string) => void };
 }
 
 function AgentBox({ data: { name, about, turns, problem }, isConnectable }: NodeProps<AgentNode>) {
@@ -118,31 +122,37 @@ function Fit({ bounds, shape }: { bounds: Rect; shape: string }) {
   return <div ref={probe} className="oa-graph-probe" />;
 }
 
-export function Graph({
-  draft,
-  saved,
-  run,
-  locked,
-  selected,
-  problems,
-  onSelect,
-  onConnect,
-  onMove
-}: GraphProps) {
+export function Graph({ workflow, saved, editing, watching }: GraphProps) {
   const trans = useTrans();
+  const { selected, problems } = editing ?? {};
+  const run = watching?.run;
+  const links = linksOf(workflow);
   const [dragged, setDragged] = useState<Record<string, Point>>({});
   const [measured, setMeasured] = useState<Record<string, Node['measured']>>({});
-  const laidOut = useMemo(() => positionsOf(draft, saved), [draft, saved]);
+  const laidOut = useMemo(() => positionsOf(workflow, saved), [workflow, saved]);
   const positions = { ...laidOut, ...dragged };
   const boxes = boxesOf(positions);
   const nameOf = (key: string) => key.slice(nodeKey('').length);
 
-  const nodes = nodesOf(draft).map((name): AgentNode => {
-    const member = memberOf(draft, name);
-    const problem = problems.get(nodeKey(name));
+  const nodes = nodesOf(workflow).map((name): AgentNode => {
+    const member = memberOf(workflow, name);
+    const problem = problems?.get(nodeKey(name));
     const isEnd = name === INPUT || name === FINISH;
-    const usual = name === MAIN ? trans.__('Coordinates, and may pick any Worker.') : member?.template;
+    const usual =
+      name === MAIN
+        ? trans.__('Coordinates, and may pick any Worker.')
+        : isEnd
+          ? ''
+          : (member?.template ?? 'general');
     const state = run?.agent === name ? (run.status === 'running' ? 'active' : 'next') : problem?.level;
+    const turns = run?.trace.filter(other => other === name).length ?? 0;
+    const targets = links.filter(({ source }) => source === name).map(({ target }) => target);
+    const facts = [
+      state === 'active' ? trans.__('at work') : state === 'next' && trans.__('next'),
+      turns && trans._n('%1 turn', '%1 turns', turns),
+      targets.length && trans.__('goes on to %1', targets.join(', ')),
+      problem?.text
+    ];
     return {
       id: nodeKey(name),
       type: 'agent',
@@ -150,12 +160,12 @@ export function Graph({
       ...sizeOf(name),
       measured: measured[nodeKey(name)],
       selected: selected === nodeKey(name),
-      ariaLabel: name,
+      ariaLabel: [name, ...facts].filter(Boolean).join('; '),
       className: `oa-node oa-mod-${isEnd ? 'end' : name === MAIN ? 'main' : 'worker'} oa-mod-${state ?? 'plain'}`,
       data: {
         name,
         about: member?.description || usual || '',
-        turns: run?.trace.filter(other => other === name).length ?? 0,
+        turns,
         problem: problem?.text
       }
     };
@@ -177,9 +187,9 @@ export function Graph({
       trans.__('exit: %1', loop.exitTo)
     ];
   };
-  const edges = linksOf(draft).map((link): RouteEdge => {
+  const edges = links.map((link): RouteEdge => {
     const id = linkKey(link);
-    const editable = !locked && link.kind !== 'exit' && link.kind !== 'given';
+    const editable = !!editing && link.kind !== 'exit' && link.kind !== 'given';
     return {
       id,
       type: 'route',
@@ -188,10 +198,17 @@ export function Graph({
       selected: selected === id,
       selectable: editable,
       focusable: editable,
+      // Tab goes from agent to agent. Each one's form leads to its edges.
+      domAttributes: { tabIndex: -1 },
       ariaLabel: trans.__('%1 to %2', link.source, link.target),
-      className: `oa-edge oa-mod-${link.kind} oa-mod-${problems.get(id)?.level ?? 'plain'}`,
+      className: `oa-edge oa-mod-${link.kind} oa-mod-${problems?.get(id)?.level ?? 'plain'}`,
       markerEnd: { type: MarkerType.ArrowClosed, color: 'context-stroke', width: 14, height: 14 },
-      data: { link, points: curve(link, boxes), lines: linesOf(link), select: () => editable && onSelect(id) }
+      data: {
+        link,
+        points: curve(link, boxes),
+        lines: linesOf(link),
+        select: () => editable && editing.select(id)
+      }
     };
   });
 
@@ -203,8 +220,35 @@ export function Graph({
     })
   ]);
 
+  const keys = editing
+    ? trans.__('Enter edits it. Space selects it; then the arrow keys move it and Delete removes it.')
+    : watching
+      ? trans.__('Enter opens its cells.')
+      : '';
+  const onKeyDown = (event: React.KeyboardEvent) => {
+    const subject = (event.target as HTMLElement).dataset.id;
+    if (event.key === 'Enter' && subject) {
+      // The same key would also type in the form that it opens.
+      event.preventDefault();
+      editing?.open(subject);
+    } else if (event.key === 'Escape') {
+      editing?.select(null);
+    } else if (/^(Delete|Backspace)$/.test(event.key) && (subject ?? selected) === selected) {
+      editing?.deleteSelected();
+    }
+  };
+
   return (
     <ReactFlow
+      className={editing ? 'oa-graph' : 'oa-graph oa-mod-locked'}
+      aria-label={trans.__('Agents and routes')}
+      tabIndex={-1}
+      onKeyDown={onKeyDown}
+      ariaLabelConfig={{
+        'node.a11yDescription.default': keys,
+        'edge.a11yDescription.default': trans.__('Enter edits it, and Delete removes it.')
+      }}
+      elementsSelectable={!!(editing ?? watching)}
       nodes={nodes}
       edges={edges}
       nodeTypes={NODE_TYPES}
@@ -215,22 +259,23 @@ export function Graph({
       panActivationKeyCode={null}
       selectionKeyCode={null}
       multiSelectionKeyCode={null}
-      nodesConnectable={!locked}
-      nodesDraggable={!locked}
-      isValidConnection={({ source, target }) => mayConnect(draft, nameOf(source), nameOf(target))}
-      onConnect={({ source, target }) => onConnect(nameOf(source), nameOf(target))}
-      onPaneClick={() => onSelect(null)}
+      nodesConnectable={!!editing}
+      nodesDraggable={!!editing}
+      isValidConnection={({ source, target }) => mayConnect(workflow, nameOf(source), nameOf(target))}
+      onConnect={({ source, target }) => editing?.connect(nameOf(source), nameOf(target))}
+      onPaneClick={() => editing?.select(null)}
       onEdgesChange={changes => {
         for (const change of changes) {
           if (change.type === 'select' && change.selected) {
-            onSelect(change.id);
+            editing?.select(change.id);
           }
         }
       }}
       onNodesChange={changes => {
         for (const change of changes) {
           if (change.type === 'select' && change.selected) {
-            onSelect(change.id);
+            editing?.select(change.id);
+            watching?.openAgent(nameOf(change.id));
           } else if (change.type === 'dimensions') {
             setMeasured(known => ({ ...known, [change.id]: change.dimensions }));
           } else if (change.type === 'position' && change.position) {
@@ -238,14 +283,14 @@ export function Graph({
             const moved = { [nameOf(change.id)]: { x: Math.round(x), y: Math.round(y) } };
             setDragged(change.dragging ? moved : {});
             if (!change.dragging) {
-              onMove({ ...laidOut, ...moved });
+              editing?.move({ ...laidOut, ...moved });
             }
           }
         }
       }}
     >
       <Background />
-      <Controls showInteractive={false} fitViewOptions={FIT} />
+      <Controls orientation="horizontal" showInteractive={false} fitViewOptions={FIT} />
       <Fit bounds={bounds} shape={JSON.stringify(saved ? nodes.length : bounds)} />
     </ReactFlow>
   );

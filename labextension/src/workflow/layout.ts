@@ -14,10 +14,10 @@ import {
   startOf,
   terminalOf,
   workersOf,
-  type Draft,
+  type Workflow,
   type Loop,
   type Point
-} from './draft';
+} from './document';
 
 export const AGENT_SIZE = { width: 190, height: 58 };
 export const END_SIZE = { width: 84, height: 28 };
@@ -38,29 +38,37 @@ export const nodeKey = (name: string): string => `node/${name}`;
 export const linkKey = ({ source, target, kind }: Link): string =>
   `${kind === 'exit' ? kind : 'edge'}/${source}/${target}`;
 export const sizeOf = (name: string) => (name === INPUT || name === FINISH ? END_SIZE : AGENT_SIZE);
-export const nodesOf = (draft: Draft): string[] => [INPUT, ...namesOf(draft), FINISH];
+export const nodesOf = (workflow: Workflow): string[] => [INPUT, ...namesOf(workflow), FINISH];
 
 /** Main's edges to every Worker go without saying. */
-export function linksOf(draft: Draft): Link[] {
-  const nodes = nodesOf(draft);
+export function linksOf(workflow: Workflow): Link[] {
+  const nodes = nodesOf(workflow);
   const links: Link[] = [
-    { source: INPUT, target: startOf(draft), kind: 'given' },
-    ...namesOf(draft).flatMap(source =>
-      routesOf(draft, source).map(({ target, kind }): Link => {
-        const loop = loopsOf(draft).find(({ from, to }) => from === source && to === target);
+    { source: INPUT, target: startOf(workflow), kind: 'given' },
+    ...namesOf(workflow).flatMap(source =>
+      routesOf(workflow, source).map(({ target, kind }): Link => {
+        const loop = loopsOf(workflow).find(({ from, to }) => from === source && to === target);
         return { source, target, kind: loop ? 'loop' : kind, loop };
       })
     ),
-    ...loopsOf(draft).map((loop): Link => ({ source: loop.from, target: loop.exitTo, kind: 'exit', loop })),
-    ...(terminalOf(draft) === MAIN ? [{ source: MAIN, target: FINISH, kind: 'given' } as const] : [])
+    ...loopsOf(workflow).map((loop): Link => ({
+      source: loop.from,
+      target: loop.exitTo,
+      kind: 'exit',
+      loop
+    })),
+    ...(terminalOf(workflow) === MAIN ? [{ source: MAIN, target: FINISH, kind: 'given' } as const] : [])
   ];
   const drawn = links.filter(({ source, target }) => nodes.includes(source) && nodes.includes(target));
   return [...new Map(drawn.map(link => [linkKey(link), link])).values()];
 }
 
 /** Where the user put each node. Until they move one, all are laid out from top to bottom. */
-export function positionsOf(draft: Draft, saved: Record<string, Point> | undefined): Record<string, Point> {
-  const nodes = nodesOf(draft);
+export function positionsOf(
+  workflow: Workflow,
+  saved: Record<string, Point> | undefined
+): Record<string, Point> {
+  const nodes = nodesOf(workflow);
   const placed = nodes.filter(name => [own(saved, name)?.x, own(saved, name)?.y].every(Number.isFinite));
   if (placed.length) {
     const left = Math.min(...placed.map(name => saved![name].x));
@@ -70,7 +78,7 @@ export function positionsOf(draft: Draft, saved: Record<string, Point> | undefin
   }
   const graph = new Graph().setGraph({ ranksep: RANK_GAP, nodesep: 60 }).setDefaultEdgeLabel(() => ({}));
   nodes.forEach(name => graph.setNode(nodeKey(name), { ...sizeOf(name) }));
-  for (const { source, target } of forwardLinks(draft)) {
+  for (const { source, target } of forwardLinks(workflow)) {
     graph.setEdge(nodeKey(source), nodeKey(target));
   }
   layout(graph);
@@ -83,8 +91,8 @@ export function positionsOf(draft: Draft, saved: Record<string, Point> | undefin
 }
 
 /** Without the edges that lead back, which would push a chain out of line. What is not connected goes below. */
-function forwardLinks(draft: Draft): Pick<Link, 'source' | 'target'>[] {
-  const links = linksOf(draft);
+function forwardLinks(workflow: Workflow): Pick<Link, 'source' | 'target'>[] {
+  const links = linksOf(workflow);
   const forward: Pick<Link, 'source' | 'target'>[] = [];
   const seen = new Set<string>();
   const visit = (name: string, above: string[]) => {
@@ -96,7 +104,7 @@ function forwardLinks(draft: Draft): Pick<Link, 'source' | 'target'>[] {
       }
     }
   };
-  for (const name of [INPUT, ...workersOf(draft), MAIN, FINISH]) {
+  for (const name of [INPUT, ...workersOf(workflow), MAIN, FINISH]) {
     if (!seen.has(name)) {
       const ends = [...seen].filter(end => !forward.some(({ source }) => source === end));
       forward.push(...ends.map(source => ({ source, target: name })));
@@ -106,14 +114,14 @@ function forwardLinks(draft: Draft): Pick<Link, 'source' | 'target'>[] {
   return forward;
 }
 
-export function subjectOf(draft: Draft, { place }: Fault): Subject {
+export function subjectOf(workflow: Workflow, { place }: Fault): Subject {
   const [first, part, item, index] = place;
-  const plan = draft.orchestration;
+  const plan = workflow.orchestration;
   const edge = (source: string, target?: string) =>
-    linksOf(draft)
+    linksOf(workflow)
       .filter(link => link.source === source && link.target === target && link.kind !== 'exit')
       .map(linkKey)[0];
-  const node = (name?: string) => (name && namesOf(draft).includes(name) ? nodeKey(name) : null);
+  const node = (name?: string) => (name && namesOf(workflow).includes(name) ? nodeKey(name) : null);
   if (first === 'agents') {
     return node(`${part}`);
   }
@@ -122,9 +130,9 @@ export function subjectOf(draft: Draft, { place }: Fault): Subject {
       return node(plan.agents[Number(item)]?.name);
     case 'routes':
     case 'decisionPlans':
-      return edge(`${item}`, routesOf(draft, `${item}`)[Number(index)]?.target) ?? node(`${item}`);
+      return edge(`${item}`, routesOf(workflow, `${item}`)[Number(index)]?.target) ?? node(`${item}`);
     case 'loops': {
-      const loop = loopsOf(draft)[Number(item)] as Loop | undefined;
+      const loop = loopsOf(workflow)[Number(item)] as Loop | undefined;
       return (loop && edge(loop.from, loop.to)) ?? null;
     }
     default:

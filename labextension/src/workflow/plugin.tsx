@@ -15,7 +15,7 @@ import React, { lazy, Suspense } from 'react';
 import { messageOf } from '../api';
 import { ServicesContext, type Services } from '../panel/context';
 import type { WorkflowTemplate } from '../wire';
-import { parse, serialize } from './draft';
+import { parse, serialize } from './document';
 import type { Notebooks } from './notebooks';
 
 type Model = DocumentRegistry.ICodeModel;
@@ -84,7 +84,7 @@ export function addWorkflows(services: Services, notebooks: Notebooks, places: P
   app.docRegistry.addWidgetExtension('Editor', {
     createNew(widget: DocumentWidget<FileEditor>, context) {
       if (NAMES.test(PathExt.basename(context.path))) {
-        void import('./editor')
+        void import('./textEditor')
           .then(({ workflowEditing }) => workflowEditing(services, context))
           .then(editing => widget.isDisposed || widget.content.editor.injectExtension(editing));
       }

@@ -3,15 +3,16 @@
 import { PathExt, URLExt } from '@jupyterlab/coreutils';
 import { downloadIcon } from '@jupyterlab/ui-components';
 import { UUID } from '@lumino/coreutils';
-import React, { useEffect, useState } from 'react';
+import React from 'react';
 
-import { API_PREFIX } from '../api';
+import { about, urlOf } from '../api';
 import type { Session } from '../chat/session';
 import { Diff } from '../panel/code';
 import { useServices, useSession, useTrans } from '../panel/context';
-import { ActionButton, Fold, IconButton, Notice } from '../panel/controls';
+import { ActionButton, CancelButton, Fold, IconButton, Notice } from '../panel/controls';
 import { Markdown } from '../panel/markdown';
 import { openFile } from '../panel/navigate';
+import { useRoute } from '../panel/requests';
 import type {
   ChatSummary,
   HopEnded,
@@ -23,43 +24,31 @@ import type {
 } from '../wire';
 import { Delivery } from './worktree';
 
-const ELSEWHERE_POLL_MS = 2000;
-
 export const isOver = ({ status }: Pick<RunView, 'status'>): boolean =>
   status === 'completed' || status === 'cancelled';
 
-export function address(session: Session, id: string, action = '', query = {}): string {
-  return `${URLExt.join('runs', id, action)}?${new URLSearchParams({ path: session.path, ...query })}`;
+export function routeOf(session: Session, id: string, action = '', query = {}): string {
+  return about(session.path, URLExt.join('runs', id, action), query);
 }
 
 /** The chat's run, if it is one. */
 export function useRun(session: Session | undefined, chat: ChatSummary | undefined): RunView | null {
-  const { request } = useServices();
-  const [view, setView] = useState<RunView | null>(null);
-  const route = session?.connected && chat?.run ? address(session, chat.id) : null;
-  const version = chat?.run?.version;
+  // A lost connection is told by the panel, and its return loads this again.
+  const route = session?.connected && chat?.run ? routeOf(session, chat.id) : null;
   // The server hears of another process's work only when it is asked.
   const runsElsewhere = chat?.run?.status === 'running' && !chat.running;
-  useEffect(() => {
-    let current = true;
-    // A lost connection is told by the panel, and its return loads this again.
-    const load = () =>
-      route && request<RunView>('GET', route).then(next => current && setView(next), console.warn);
-    const timer = runsElsewhere ? window.setInterval(() => void load(), ELSEWHERE_POLL_MS) : undefined;
-    void load();
-    return () => {
-      current = false;
-      window.clearInterval(timer);
-    };
-  }, [request, route, version, runsElsewhere]);
+  const { value: view } = useRoute<RunView>(route, {
+    when: [chat?.run?.version, runsElsewhere],
+    repeats: () => runsElsewhere
+  });
   return view && view.id === chat?.id ? view : null;
 }
 
-export function RunBar({ session, run }: { session: Session; run: RunView }) {
+export function RunBar({ run }: { run: RunView }) {
   const { trans, request, models } = useServices();
-  const [cancelling, setCancelling] = useState(false);
+  const session = useSession();
   const post = (action: string, body?: Partial<RunResumption>) =>
-    session.attempt(() => request('POST', address(session, run.id, action), body));
+    session.attempt(() => request('POST', routeOf(session, run.id, action), body));
   const words = {
     running: run.pausing
       ? trans.__('Pausing after %1', run.agent)
@@ -76,29 +65,28 @@ export function RunBar({ session, run }: { session: Session; run: RunView }) {
   const chosen = models.current?.settings.name;
   return (
     <div className="oa-run-bar oa-actions" data-status={run.status}>
-      <span className="oa-run-state" role="status">
+      <span className="oa-run-state" role="status" title={words}>
         <strong>{words}</strong>{' '}
-        <span className="oa-quiet">{trans._n('%1 turn', '%1 turns', run.trace.length)}</span>
+        {run.trace.length > 0 && (
+          <span className="oa-quiet">{trans._n('%1 turn', '%1 turns', run.trace.length)}</span>
+        )}
       </span>
-      {run.trusted && !isOver(run) && cancelling && (
+      {run.trusted && !isOver(run) && (
         <>
-          <ActionButton onClick={() => post('cancel')}>{trans.__('End it for good')}</ActionButton>
-          <ActionButton onClick={() => setCancelling(false)}>{trans.__('Keep it')}</ActionButton>
-        </>
-      )}
-      {run.trusted && !isOver(run) && !cancelling && (
-        <>
-          {run.status === 'running' && (
-            <ActionButton disabled={run.pausing} onClick={() => post('pause')}>
-              {trans.__('Pause')}
+          {(rests || run.status === 'running') && (
+            <ActionButton
+              look={rests ? 'primary' : 'plain'}
+              disabled={!rests && run.pausing}
+              onClick={() => post(rests ? 'resume' : 'pause')}
+            >
+              {rests ? trans.__('Resume') : trans.__('Pause')}
             </ActionButton>
           )}
-          {rests && (
-            <ActionButton look="primary" onClick={() => post('resume')}>
-              {trans.__('Resume')}
-            </ActionButton>
-          )}
-          <ActionButton onClick={() => setCancelling(true)}>{trans.__('Cancel run')}</ActionButton>
+          <CancelButton
+            label={trans.__('Cancel run')}
+            confirmation={trans.__('End it for good')}
+            onConfirm={() => post('cancel')}
+          />
           {rests && chosen && chosen !== run.model && (
             <ActionButton look="link" onClick={() => post('resume', { current_model: true })}>
               {trans.__('Resume with %1 in place of %2', chosen, run.model)}
@@ -140,10 +128,9 @@ export function RunPanel() {
   const { trans, request, app } = services;
   const interrupt: RunMessage = { id: UUID.uuid4(), text: '', interrupt: true };
   const ifUnchanged = (file: string, use: () => void) =>
-    void session.attempt(() => request('GET', address(session, run.id, 'published', { file })).then(use));
+    void session.attempt(() => request('GET', routeOf(session, run.id, 'published', { file })).then(use));
   const download = (file: string) => {
-    const route = address(session, run.id, 'download', { file });
-    const href = `${URLExt.join(app.serviceManager.serverSettings.baseUrl, API_PREFIX)}/${route}`;
+    const href = urlOf(app.serviceManager.serverSettings, routeOf(session, run.id, 'download', { file }));
     Object.assign(document.createElement('a'), { href, download: PathExt.basename(file) }).click();
   };
   // JupyterLab does not open files in a hidden folder, which a worktree is.
@@ -165,7 +152,7 @@ export function RunPanel() {
             <ActionButton
               look="link"
               onClick={() =>
-                session.attempt(() => request('POST', address(session, run.id, 'respond'), interrupt))
+                session.attempt(() => request('POST', routeOf(session, run.id, 'respond'), interrupt))
               }
             >
               {trans.__('Interrupt it now')}
@@ -178,7 +165,7 @@ export function RunPanel() {
               {trans.__('Main has not read: %1', text)}
             </p>
           ))}
-        {run.git && <Delivery run={run} git={run.git} route={action => address(session, run.id, action)} />}
+        {run.git && <Delivery run={run} git={run.git} route={action => routeOf(session, run.id, action)} />}
         {run.published.length > 0 && <h4 className="oa-label">{trans.__('Published')}</h4>}
         {run.published.map(({ path, description, agent, hop }) => (
           <div key={path} className="oa-route">
@@ -212,7 +199,7 @@ export function RunPanel() {
           {trans.__('Open %1', PathExt.basename(run.file))}
         </ActionButton>
       </div>
-      <RunBar session={session} run={run} />
+      <RunBar run={run} />
     </section>
   );
 }

@@ -1,12 +1,13 @@
 /** A run's worktree: whether it has been written back, its commits, and the form that pushes them. */
 
-import React, { useState } from 'react';
+import React from 'react';
 
-import { messageOf } from '../api';
 import { useServices, useSession, useTrans } from '../panel/context';
-import { ActionButton, Latest, Notice } from '../panel/controls';
+import { ActionButton, Failure, Latest, Notice } from '../panel/controls';
+import { binder, Source } from '../panel/fields';
+import { useAttempt } from '../panel/requests';
+import { useKept } from '../storage';
 import type { DeliveryRequest, GitView, RunPush, RunView } from '../wire';
-import { Text } from './fields';
 
 interface Props {
   run: RunView;
@@ -35,7 +36,9 @@ export function Delivery({ run, git: { delivery, commits }, route }: Props) {
   if (delivery?.done) {
     return (
       <p className="oa-quiet">
-        {trans._n('%1 file was written back.', '%1 files were written back.', delivery.files)}{' '}
+        {delivery.files
+          ? trans._n('%1 file was written back.', '%1 files were written back.', delivery.files)
+          : trans.__('No file of yours was changed.')}{' '}
         {conflicts && trans.__('Where there was a conflict, yours was kept.')}{' '}
         {delivery.aside && trans.__('The run’s versions are in %1.', `${delivery.aside}/`)}
       </p>
@@ -86,46 +89,44 @@ export function History({ run, git, route }: Props) {
 
 function PushForm({ run, git: { pushed }, route }: Props) {
   const { trans, request } = useServices();
-  const [asked, setAsked] = useState<RunPush>({
+  const [typed, setTyped] = useKept<Partial<RunPush>>(`push ${run.id}`, ['remote']);
+  const asked = {
     remote: pushed?.remote ?? '',
     branch: pushed?.branch ?? '',
     username: '',
-    token_env: ''
-  });
-  const [error, setError] = useState('');
-  const field = (key: keyof RunPush) => ({
-    value: asked[key],
-    onChange: (value: string) => setAsked({ ...asked, [key]: value })
-  });
-  const push = () => {
-    setError('');
-    return request('POST', route('push'), asked).catch((failure: unknown) => setError(messageOf(failure)));
+    token_env: '',
+    ...typed
   };
+  const bind = binder(asked, change => setTyped({ ...typed, ...change }));
+  const { error, result, run: attempt } = useAttempt();
+  const push = () => attempt(() => request('POST', route('push'), asked satisfies RunPush));
   return (
     <>
       <h3>{trans.__('Push')}</h3>
-      <Text
+      <Source
         label={trans.__('Repository')}
         hint={trans.__('It must exist. It gets every commit, so also your files in the first.')}
         placeholder="git@github.com:you/study.git"
-        {...field('remote')}
+        {...bind('remote')}
       />
-      <Text label={trans.__('Branch')} placeholder={`openai4s/${run.id}`} {...field('branch')} />
-      <Text
+      <Source label={trans.__('Branch')} placeholder={`openai4s/${run.id}`} {...bind('branch')} />
+      <Source
         label={trans.__('Token variable')}
         hint={trans.__('Its name in the server’s environment. Without one, Git uses your own credentials.')}
-        {...field('token_env')}
+        {...bind('token_env')}
       />
       {asked.token_env && (
-        <Text label={trans.__('User name')} placeholder="x-access-token" {...field('username')} />
-      )}
-      {error && <Notice level="error">{error}</Notice>}
-      {pushed && !error && (
-        <Notice>{trans.__('Pushed %1 to %2.', pushed.commit.slice(0, 7), pushed.branch)}</Notice>
+        <Source label={trans.__('User name')} placeholder="x-access-token" {...bind('username')} />
       )}
       <ActionButton look="primary" disabled={!asked.remote.trim()} onClick={push}>
         {trans.__('Push')}
       </ActionButton>
+      <Failure error={error} />
+      {pushed && !error && (
+        <Notice level="success" role="status" reveals={!!result}>
+          {trans.__('Pushed %1 to %2.', pushed.commit.slice(0, 7), pushed.branch)}
+        </Notice>
+      )}
     </>
   );
 }

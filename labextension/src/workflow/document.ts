@@ -42,7 +42,7 @@ export interface Settings {
   experimentMcp?: boolean;
 }
 
-export interface Draft {
+export interface Workflow {
   agents?: Record<string, Settings>;
   git?: { enabled?: boolean };
   inputs?: string[];
@@ -70,8 +70,8 @@ export class LoopInTheWay extends Error {
 }
 
 /** An empty file is a workflow with only Main. */
-export function parse(text: string): Draft {
-  const blank: Draft = {
+export function parse(text: string): Workflow {
+  const blank: Workflow = {
     agents: {},
     orchestration: {
       schemaVersion: 2,
@@ -82,14 +82,14 @@ export function parse(text: string): Draft {
     }
   };
   // Trimming also takes a byte order mark.
-  return text.trim() ? (JSON.parse(text.trim()) as Draft) : blank;
+  return text.trim() ? (JSON.parse(text.trim()) as Workflow) : blank;
 }
 
 /** With Main's routes written out, as other programs expect them. */
-export function serialize(draft: Draft): string {
-  const toWorkers = workersOf(draft).map((target): Route => ({ target, kind: 'weak' }));
-  draft.orchestration.routes = { ...draft.orchestration.routes, [MAIN]: toWorkers };
-  return `${JSON.stringify(draft, null, 2)}\n`;
+export function serialize(workflow: Workflow): string {
+  const toWorkers = workersOf(workflow).map((target): Route => ({ target, kind: 'weak' }));
+  workflow.orchestration.routes = { ...workflow.orchestration.routes, [MAIN]: toWorkers };
+  return `${JSON.stringify(workflow, null, 2)}\n`;
 }
 
 /** The range of whole lines to replace, and with what, so that undo keeps only what changed. */
@@ -112,21 +112,23 @@ export function own<T>(table: Record<string, T> | undefined, name: string): T | 
   return table && Object.hasOwn(table, name) ? table[name] : undefined;
 }
 
-export const workersOf = (draft: Draft): string[] =>
-  [...new Set(draft.orchestration.agents.map(({ name }) => name))].filter(name => !RESERVED.includes(name));
-export const namesOf = (draft: Draft): string[] => [MAIN, ...workersOf(draft)];
-export const loopsOf = (draft: Draft): Loop[] => draft.orchestration.loops ?? [];
-export const terminalOf = (draft: Draft): string => draft.orchestration.termination?.agent ?? MAIN;
-export const startOf = (draft: Draft): string => draft.orchestration.input?.target ?? MAIN;
-export const memberOf = (draft: Draft, name: string) =>
-  draft.orchestration.agents.find(member => member.name === name);
-export const routesOf = (draft: Draft, name: string): Route[] =>
-  name === MAIN ? [] : (own(draft.orchestration.routes, name) ?? []);
+export const workersOf = (workflow: Workflow): string[] =>
+  [...new Set(workflow.orchestration.agents.map(({ name }) => name))].filter(
+    name => !RESERVED.includes(name)
+  );
+export const namesOf = (workflow: Workflow): string[] => [MAIN, ...workersOf(workflow)];
+export const loopsOf = (workflow: Workflow): Loop[] => workflow.orchestration.loops ?? [];
+export const terminalOf = (workflow: Workflow): string => workflow.orchestration.termination?.agent ?? MAIN;
+export const startOf = (workflow: Workflow): string => workflow.orchestration.input?.target ?? MAIN;
+export const memberOf = (workflow: Workflow, name: string) =>
+  workflow.orchestration.agents.find(member => member.name === name);
+export const routesOf = (workflow: Workflow, name: string): Route[] =>
+  name === MAIN ? [] : (own(workflow.orchestration.routes, name) ?? []);
 
-export function strongPath(draft: Draft, name: string): string[] {
+export function strongPath(workflow: Workflow, name: string): string[] {
   const path = [name];
   for (;;) {
-    const [route, other] = routesOf(draft, path.at(-1)!);
+    const [route, other] = routesOf(workflow, path.at(-1)!);
     if (route?.kind !== 'strong' || other || path.includes(route.target)) {
       return path;
     }
@@ -134,8 +136,8 @@ export function strongPath(draft: Draft, name: string): string[] {
   }
 }
 
-export function isFreeName(draft: Draft, name: string): boolean {
-  return NAME.test(name) && name === name.trim() && ![...RESERVED, ...workersOf(draft)].includes(name);
+export function isFreeName(workflow: Workflow, name: string): boolean {
+  return NAME.test(name) && name === name.trim() && ![...RESERVED, ...workersOf(workflow)].includes(name);
 }
 
 function unused(stem: string, taken: string[]): string {
@@ -146,9 +148,9 @@ function unused(stem: string, taken: string[]): string {
   return `${stem}-${number}`;
 }
 
-function spareLoops(draft: Draft, name: string, { exits = false } = {}): void {
-  const loop = loopsOf(draft).find(
-    ({ from, to, exitTo }) => [from, ...strongPath(draft, to)].includes(name) || (exits && exitTo === name)
+function spareLoops(workflow: Workflow, name: string, { exits = false } = {}): void {
+  const loop = loopsOf(workflow).find(
+    ({ from, to, exitTo }) => [from, ...strongPath(workflow, to)].includes(name) || (exits && exitTo === name)
   );
   if (loop && name !== MAIN) {
     throw new LoopInTheWay(loop);
@@ -156,62 +158,62 @@ function spareLoops(draft: Draft, name: string, { exits = false } = {}): void {
 }
 
 /** Several edges are all weak, and a lone one is strong unless it would close a cycle. */
-function setTargets(draft: Draft, name: string, targets: string[]): void {
-  const plan = draft.orchestration;
+function setTargets(workflow: Workflow, name: string, targets: string[]): void {
+  const plan = workflow.orchestration;
   const weak =
-    targets.length > 1 || targets.some(to => to === FINISH || strongPath(draft, to).includes(name));
+    targets.length > 1 || targets.some(to => to === FINISH || strongPath(workflow, to).includes(name));
   plan.routes = {
     ...plan.routes,
     [name]: targets.map(target => ({ target, kind: weak ? 'weak' : 'strong' }))
   };
 }
 
-const targetsOf = (draft: Draft, name: string) => routesOf(draft, name).map(({ target }) => target);
+const targetsOf = (workflow: Workflow, name: string) => routesOf(workflow, name).map(({ target }) => target);
 
-export function addAgent(draft: Draft): string {
-  const name = unused('agent', workersOf(draft));
-  draft.orchestration.agents.push({ name, template: 'general' });
-  draft.agents = { ...draft.agents, [name]: {} };
+export function addAgent(workflow: Workflow): string {
+  const name = unused('agent', workersOf(workflow));
+  workflow.orchestration.agents.push({ name, template: 'general' });
+  workflow.agents = { ...workflow.agents, [name]: {} };
   return name;
 }
 
-export function configure(draft: Draft, name: string, change: Settings): void {
-  draft.agents = { ...draft.agents, [name]: { ...own(draft.agents, name), ...change } };
+export function configure(workflow: Workflow, name: string, change: Settings): void {
+  workflow.agents = { ...workflow.agents, [name]: { ...own(workflow.agents, name), ...change } };
 }
 
-export function setTerminal(draft: Draft, agent: string): void {
-  const old = terminalOf(draft);
-  spareLoops(draft, agent);
-  if (old !== agent && targetsOf(draft, old).includes(FINISH)) {
-    disconnect(draft, old, FINISH);
+export function setTerminal(workflow: Workflow, agent: string): void {
+  const old = terminalOf(workflow);
+  spareLoops(workflow, agent);
+  if (old !== agent && targetsOf(workflow, old).includes(FINISH)) {
+    disconnect(workflow, old, FINISH);
   }
-  draft.orchestration.termination = { decisionBy: MAIN, ...draft.orchestration.termination, agent };
+  workflow.orchestration.termination = { decisionBy: MAIN, ...workflow.orchestration.termination, agent };
   if (agent !== MAIN) {
-    setTargets(draft, agent, [...new Set([...targetsOf(draft, agent), FINISH])]);
+    setTargets(workflow, agent, [...new Set([...targetsOf(workflow, agent), FINISH])]);
   }
 }
 
-export function mayConnect(draft: Draft, source: string, target: string): boolean {
-  const isNew = source !== target && !targetsOf(draft, source).includes(target);
+export function mayConnect(workflow: Workflow, source: string, target: string): boolean {
+  const isNew = source !== target && !targetsOf(workflow, source).includes(target);
   return isNew && (source === INPUT ? target !== FINISH : source !== MAIN || target === FINISH);
 }
 
 /** An edge that closes a strong cycle makes a Loop, which is returned. */
-export function connect(draft: Draft, source: string, target: string): Loop | undefined {
-  const plan = draft.orchestration;
+export function connect(workflow: Workflow, source: string, target: string): Loop | undefined {
+  const plan = workflow.orchestration;
   if (source === INPUT) {
     plan.input = { source: INPUT, target };
     return;
   }
   if (target === FINISH) {
-    return void setTerminal(draft, source);
+    return void setTerminal(workflow, source);
   }
-  spareLoops(draft, source);
-  const targets = [...targetsOf(draft, source), target];
-  if (targets.length > 1 || !strongPath(draft, target).includes(source)) {
-    return void setTargets(draft, source, targets);
+  spareLoops(workflow, source);
+  const targets = [...targetsOf(workflow, source), target];
+  if (targets.length > 1 || !strongPath(workflow, target).includes(source)) {
+    return void setTargets(workflow, source, targets);
   }
-  const taken = loopsOf(draft).map(({ id }) => id);
+  const taken = loopsOf(workflow).map(({ id }) => id);
   const loop = {
     id: unused('loop', taken),
     from: source,
@@ -220,36 +222,36 @@ export function connect(draft: Draft, source: string, target: string): Loop | un
     exitTo: MAIN
   };
   plan.routes = { ...plan.routes, [source]: [{ target, kind: 'strong' }] };
-  plan.loops = [...loopsOf(draft), loop];
+  plan.loops = [...loopsOf(workflow), loop];
   return loop;
 }
 
-export function disconnect(draft: Draft, source: string, target: string): void {
-  spareLoops(draft, source);
-  const rest = targetsOf(draft, source).filter(other => other !== target);
-  setTargets(draft, source, rest);
-  if (target === FINISH && terminalOf(draft) === source) {
-    draft.orchestration.termination!.agent = MAIN;
+export function disconnect(workflow: Workflow, source: string, target: string): void {
+  spareLoops(workflow, source);
+  const rest = targetsOf(workflow, source).filter(other => other !== target);
+  setTargets(workflow, source, rest);
+  if (target === FINISH && terminalOf(workflow) === source) {
+    workflow.orchestration.termination!.agent = MAIN;
   }
 }
 
 /** With its return edge, which would otherwise go round for ever. */
-export function deleteLoop(draft: Draft, id: string): void {
-  const plan = draft.orchestration;
+export function deleteLoop(workflow: Workflow, id: string): void {
+  const plan = workflow.orchestration;
   const [loop] = plan.loops!.splice(
-    loopsOf(draft).findIndex(loop => loop.id === id),
+    loopsOf(workflow).findIndex(loop => loop.id === id),
     1
   );
   plan.routes = {
     ...plan.routes,
-    [loop.from]: routesOf(draft, loop.from).filter(({ target }) => target !== loop.to)
+    [loop.from]: routesOf(workflow, loop.from).filter(({ target }) => target !== loop.to)
   };
 }
 
 /** Renames an agent everywhere, or with `null` deletes it. */
-export function replaceAgent(draft: Draft, name: string, next: string | null): void {
-  spareLoops(draft, name, { exits: true });
-  const plan = draft.orchestration;
+export function replaceAgent(workflow: Workflow, name: string, next: string | null): void {
+  spareLoops(workflow, name, { exits: true });
+  const plan = workflow.orchestration;
   const rekeyed = <T>(table: Record<string, T> | undefined) =>
     table &&
     Object.fromEntries(
@@ -257,17 +259,17 @@ export function replaceAgent(draft: Draft, name: string, next: string | null): v
         key !== name ? [[key, value]] : next ? [[next, value]] : []
       )
     );
-  for (const source of workersOf(draft).filter(source => targetsOf(draft, source).includes(name))) {
+  for (const source of workersOf(workflow).filter(source => targetsOf(workflow, source).includes(name))) {
     if (next) {
-      routesOf(draft, source).find(({ target }) => target === name)!.target = next;
+      routesOf(workflow, source).find(({ target }) => target === name)!.target = next;
     } else {
-      disconnect(draft, source, name);
+      disconnect(workflow, source, name);
     }
   }
   plan.agents = plan.agents.flatMap(member =>
     member.name !== name ? [member] : next ? [{ ...member, name: next }] : []
   );
-  draft.agents = rekeyed(draft.agents);
+  workflow.agents = rekeyed(workflow.agents);
   plan.routes = rekeyed(plan.routes);
   plan.decisionPlans = rekeyed(plan.decisionPlans);
   if (plan.canvas?.nodes) {
