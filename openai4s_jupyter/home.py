@@ -18,11 +18,12 @@ from .engine.errors import UserError, describe
 M = TypeVar("M", bound=BaseModel)
 FileVersion = tuple[int, int, int]
 
+_NAME = "openai4s"
 _BINARY = getattr(os, "O_BINARY", 0)
 
 
 def home() -> Path:
-    folder = Path(jupyter_data_dir(), "openai4s")
+    folder = Path(jupyter_data_dir(), _NAME)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
@@ -37,6 +38,10 @@ def version_of(file: Path | int) -> FileVersion | None:
     except OSError:
         return None
     return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def is_in_home(real: Path) -> bool:
+    return real.is_relative_to(os.path.realpath(f"{jupyter_data_dir()}/{_NAME}"))
 
 
 def replace_file(

@@ -9,9 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, nullcontext, suppress
 from itertools import starmap
 from pathlib import Path
-from typing import Self, TypedDict, TypeVar, Unpack
+from typing import Annotated, Any, Self, TypedDict, TypeVar, Unpack
 
 import nbformat
+from pydantic import GetPydanticSchema
 
 from ..engine.completion import Completion, Figure
 from ..engine.errors import NotFoundError, UserError
@@ -45,7 +46,8 @@ class TurnResult(Value):
     """The last prose."""
     steps: int
     usage: UsageTotal
-    unrecorded: tuple[Event | FromChild, ...] = ()
+    # Built as `Any`, which spares each run a second schema of all events.
+    unrecorded: Annotated[tuple[Event | FromChild, ...], GetPydanticSchema(lambda _, build: build(Any))] = ()
     """What happened and could not be written to the ledger, as on a full disk."""
 
 
@@ -70,6 +72,9 @@ class Options(TypedDict, total=False):
 
 class Agent(Watcher):
     """A chat on a notebook file, with a kernel of its own that lasts until the agent is closed."""
+
+    starts_kernel_early = False
+    """Where cells run unasked, while the model is thinking. Otherwise it starts for the first cell."""
 
     def __init__(self, notebook: str | os.PathLike[str], **options: Unpack[Options]) -> None:
         if unknown := options.keys() - Options.__optional_keys__:
@@ -128,7 +133,11 @@ class Agent(Watcher):
             kernel = OwnKernel(name, path.parent, terms)
         except NotFoundError as error:
             raise NotFoundError(f"{error} Name it with --kernel, or kernel= in Python.") from None
+        stuck = False
+        exits.push_async_callback(lambda: kernel.close(now=stuck))
         await kernel.check()
+        if self.starts_kernel_early and posture in ("auto", "all"):
+            await kernel.warm_up()
         if not path.exists():
             spec = kernel.spec
             notebook.metadata.kernelspec = {
@@ -144,8 +153,6 @@ class Agent(Watcher):
         document = FileDocument(journal)
         exits.push_async_callback(document.close)
         bench = Workbench(services, journal, document, kernel, self)
-        stuck = False
-        exits.push_async_callback(lambda: kernel.close(now=stuck))
 
         async def close_bench() -> None:
             nonlocal stuck

@@ -15,7 +15,7 @@ from pydantic import Field, JsonValue
 from ..engine.errors import NotFoundError
 from ..engine.schema import tool_spec
 from ..engine.stop import Stop
-from ..engine.values import ToolSpec, Value
+from ..engine.values import Described, ToolSpec
 from ..jobs import slurm
 from ..jobs.values import Backend, Job, Request
 from ..kernel.sandbox import IsolationError, sandbox_command
@@ -36,7 +36,7 @@ def job_tools(news: JobNews, gate: Gate, stop: Stop) -> Sequence[Tool[Any]]:
     return [JobTool(news, gate, stop)] if can_have_jobs else ()
 
 
-class _Offered(Value):
+class _Offered(Described):
     request_id: Annotated[str, Field(pattern=r"^[^\n]*$", max_length=100)] = ""
     command: Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=20_000)] = ""
     cancel: bool = False

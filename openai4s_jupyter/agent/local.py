@@ -10,8 +10,16 @@ from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 
 from ..kernel.forks import ForkServers
-from ..kernel.owned import check_isolation, end_kernel, environment_without, find_spec, is_local, start_kernel
-from ..kernel.provisioners import kernel_languages
+from ..kernel.owned import (
+    check_isolation,
+    end_kernel,
+    environment_without,
+    find_spec,
+    installed_specs,
+    is_local,
+    start_kernel,
+)
+from ..kernel.provisioners import is_ipykernel, kernel_languages
 from ..kernel.sandbox import Isolation
 from ..tools.rules import READING, Grants
 
@@ -26,7 +34,7 @@ class Terms:
     """Values that its environment must not hold."""
     isolate: bool = False
     scratch: Path | None = None
-    specs: KernelSpecManager = field(default_factory=KernelSpecManager)
+    specs: KernelSpecManager = field(default_factory=installed_specs)
     forks: ForkServers = field(default_factory=ForkServers)
 
     def for_child(self, folder: Path, *, private: bool) -> "Terms":
@@ -59,6 +67,7 @@ class OwnKernel:
         self._terms = terms
         self._is_child = is_child
         self._manager: AsyncKernelManager | None = None
+        self._spare: AsyncKernelManager | None = None
         self._changing = asyncio.Lock()
 
     def isolation(self) -> Isolation | None:
@@ -88,27 +97,38 @@ class OwnKernel:
             await self._end(now=True)
         return self._manager
 
+    async def warm_up(self) -> None:
+        """Launch the kernel that `start` will give. Others may run a file of the folder, or miss a later grant."""
+        if is_ipykernel(self.spec) and self.is_local and not self._terms.isolate:
+            self._spare = await self._launch()
+
     async def start(self) -> AsyncKernelManager:
-        terms = self._terms
         async with self._changing:
-            self._manager = await self.running() or await start_kernel(
-                self.name,
-                self._folder,
-                without=terms.secrets(),
-                specs=terms.specs,
-                temporary=self.temporary,
-                isolation=terms.isolation(),
-                # For one kernel a fork server would only add a process.
-                forks=terms.forks if self._is_child else None,
-            )
+            self._manager, self._spare = self._manager or self._spare, None
+            self._manager = await self.running() or await self._launch()
             return self._manager
+
+    async def _launch(self) -> AsyncKernelManager:
+        terms = self._terms
+        return await start_kernel(
+            self.name,
+            self._folder,
+            without=terms.secrets(),
+            specs=terms.specs,
+            temporary=self.temporary,
+            isolation=terms.isolation(),
+            # For one kernel a fork server would only add a process.
+            forks=terms.forks if self._is_child else None,
+        )
 
     def child(self, name: str | None, folder: Path, *, private: bool = False) -> "OwnKernel":
         return OwnKernel(name or self.name, folder, self._terms.for_child(folder, private=private), is_child=True)
 
     async def close(self, *, now: bool = False) -> None:
         async with self._changing:
-            await self._end(now=now)
+            spare, self._spare = self._spare, None
+            self._manager = self._manager or spare
+            await self._end(now=now or spare is not None)
         if not self._is_child:
             self._terms.forks.close()
 

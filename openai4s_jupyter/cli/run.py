@@ -17,6 +17,7 @@ from .terminal import Terminal
 def main(arguments: Namespace) -> int:
     terminal = Terminal(sys.stderr if arguments.json else sys.stdout, live=True)
     agent = Agent(arguments.notebook, **options_from(arguments, terminal) | Options(resume=arguments.resume))
+    agent.starts_kernel_early = True
     try:
         result = asyncio.run(_run(agent, arguments))
     except (UserError, OSError) as error:

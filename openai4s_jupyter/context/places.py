@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..engine.errors import UserError
-from ..home import home
+from ..home import is_in_home
 from ..ledger.redaction import CREDENTIAL_FILE
 
 Scope = Literal["built-in", "personal", "workspace"]
@@ -47,8 +47,13 @@ class Place:
 
 
 def is_private(real: Path) -> bool:
-    """Then it is never sent unasked. A clone's `.git` is the user's own, and a remote's address can hold a token."""
-    return bool(CREDENTIAL_FILE.fullmatch(real.name)) or ".git" in real.parts or real.is_relative_to(home().resolve())
+    """Then it is never sent unasked."""
+    return may_hold_credentials(real) or is_in_home(real)
+
+
+def may_hold_credentials(real: Path) -> bool:
+    """A clone's `.git` is the user's own, and a remote's address can hold a token."""
+    return bool(CREDENTIAL_FILE.fullmatch(real.name)) or ".git" in real.parts
 
 
 def personal_place(forbidden: Callable[[Path], bool] | None = None) -> Place:

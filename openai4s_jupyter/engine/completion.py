@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from .values import Value
+from .values import Described, Value
 
 FINALIZE = "finalize_response"
 NOT_ACCEPTED = "Your answer was not accepted."
@@ -13,7 +13,7 @@ TaskStatus = Literal["completed", "partial", "blocked", "failed"]
 Number = Annotated[int, Field(strict=True)] | Annotated[float, Field(strict=True, allow_inf_nan=False)]
 
 
-class Report(Value):
+class Report(Described):
     summary: Annotated[str, Field(pattern=r"\S")]
     """The answer, in Markdown."""
     completion_bullets: tuple[str, ...] = ()

@@ -18,9 +18,14 @@ class Value(BaseModel):
         frozen=True,
         extra="forbid",
         defer_build=True,
-        use_attribute_docstrings=True,
         json_schema_serialization_defaults_required=True,
     )
+
+
+class Described(Value):
+    """The docstrings of its fields enter its schema, as for a tool. Reading them would make every import slow."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
 
 
 class Image(Value):

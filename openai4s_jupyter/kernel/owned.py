@@ -10,6 +10,7 @@ from pathlib import Path
 from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpec, KernelSpecManager, NoSuchKernel
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_client.provisioning.factory import KernelProvisionerFactory
+from jupyter_core.paths import jupyter_path
 
 from ..engine.errors import NotFoundError, UserError
 from ..ledger.redaction import SHORTEST_SECRET
@@ -20,6 +21,12 @@ from .sandbox import Isolation, IsolationError, sandbox_command
 ISOLATING_PROVISIONER = "openai4s-isolated"
 _LOCAL_PROVISIONERS = ("local-provisioner", ISOLATING_PROVISIONER)
 _GLANCE_SECONDS = 0.01
+
+
+def installed_specs() -> KernelSpecManager:
+    """In Jupyter's usual places, of which the last would cost an import of IPython."""
+    of_ipython = Path(os.environ.get("IPYTHONDIR", "~/.ipython"), "kernels")
+    return KernelSpecManager(kernel_dirs=[*jupyter_path("kernels"), os.path.expanduser(of_ipython)])  # noqa: PTH111
 
 
 def find_spec(name: str, specs: KernelSpecManager) -> KernelSpec:
@@ -49,7 +56,7 @@ async def start_kernel(
     temporary: str | None = None,
 ) -> AsyncKernelManager:
     """Launch a kernel and return at once. Its environment has no variable with a value in `without`."""
-    specs = specs or KernelSpecManager()
+    specs = specs or installed_specs()
     name = (name or NATIVE_KERNEL_NAME).lower()
     spec = find_spec(name, specs)
     if not cwd.is_dir():

@@ -19,8 +19,14 @@ from .forks import WITHOUT_DEBUGGER, ForkServers
 from .guard import Guard
 from .sandbox import Isolation, sandbox_command
 
-_QUICK_LAUNCHER = f"""{WITHOUT_DEBUGGER}
+_QUICK_LAUNCHER = f"""
+import gc
+gc.disable()
+{WITHOUT_DEBUGGER}
 from ipykernel.kernelapp import IPKernelApp
+# Modules are never garbage, and searching them takes a quarter of the start and much of the exit.
+gc.freeze()
+gc.enable()
 IPKernelApp.launch_instance()
 # Or it may wait at exit for this thread, which waits for one that has been stopped already.
 IPKernelApp.instance().control_thread.join(1)

@@ -12,10 +12,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ..context.places import is_private, visible_files
+from ..context.places import may_hold_credentials, visible_files
 from ..context.preview import open_text
 from ..engine.values import Image, Value
-from ..home import home
+from ..home import is_in_home
 from ..ledger.blobs import STATE_FOLDER
 from ..ledger.redaction import CREDENTIAL_FILE
 from .tool import OUTSIDE, Done, Need, Plan, Scene, Tool, ToolError
@@ -34,10 +34,10 @@ def locate(scene: Scene, name: str) -> tuple[Path, tuple[str, ...]]:
         path = (scene.workspace / Path(name).expanduser()).resolve()
     except (RuntimeError, ValueError):
         raise ToolError(f"{name!r} is not a usable path.") from None
-    if path.is_relative_to(home().resolve()):
+    if is_in_home(path):
         raise ToolError("That folder holds the user's keys and rules, and no tool touches it.")
     reasons = [] if path.is_relative_to((scene.surroundings or scene.workspace).resolve()) else [OUTSIDE]
-    reasons += ["may hold credentials"] * is_private(path)
+    reasons += ["may hold credentials"] * may_hold_credentials(path)
     return path, tuple(reasons)
 
 

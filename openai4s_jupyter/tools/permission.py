@@ -103,8 +103,9 @@ class Gate:
     def _is_allowed(self, tool: str, need: Need) -> bool:
         """Without a question. Raises `DeniedError` where no answer could allow it."""
         names = (tool,) if need.changes else (tool, READING)
-        paths = {need.path, need.path and original_of(self.workspace, need.path)}
-        rules = [rule for rule in self.grants.rules(self.workspace) if any(rule.covers(names, x) for x in paths)]
+        standing = self.grants.rules(self.workspace)
+        paths = {need.path, need.path and original_of(self.workspace, need.path)} if standing else ()
+        rules = [rule for rule in standing if any(rule.covers(names, x) for x in paths)]
         posture = self.posture()
         if denial := next((rule for rule in rules if rule.effect == "deny"), None):
             raise DeniedError(f"Not allowed: a standing rule says never to use {denial.tool} here.")

@@ -11,7 +11,7 @@ from ..engine.completion import Completion, TaskStatus
 from ..engine.delegation import Text
 from ..engine.errors import describe
 from ..engine.schema import tool_spec
-from ..engine.values import ToolSpec, Value
+from ..engine.values import Described, ToolSpec, Value
 from ..tools.tool import Done, Need, Plan, Scene, Tool, ToolError
 from .format import MAIN, Json, Workflow
 from .routing import Capability, Move
@@ -98,7 +98,7 @@ class RouteToAgent(_Decision):
     description = "Choose who goes next, and end your turn."
     title = "Route to {target}"
 
-    class Arguments(Value):
+    class Arguments(Described):
         target: str
         assignment: Text
         """What to do, what has been found so far, and where the evidence is."""
@@ -122,7 +122,7 @@ class CompleteProject(_Decision):
     description = "End the whole run, once the termination condition is met or cannot be met."
     title = "Complete the run"
 
-    class Arguments(Value):
+    class Arguments(Described):
         rationale: Text
         """The user's final answer, in Markdown: the result, the evidence that you checked, and the limits."""
         task_status: TaskStatus = "completed"
@@ -147,7 +147,7 @@ class RequestUser(_Decision):
         return Move("ask", arguments.message)
 
 
-class _Proposal(Value):
+class _Proposal(Described):
     base_hash: str
     """Of the workflow that you edit."""
     changes: str

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from openai4s_jupyter.cli import main
@@ -207,3 +208,16 @@ def test_a_model_is_sent_images_once_it_is_said_to_take_them(cli, tmp_path):
     with ScriptedModel(use("read_file", path="plot.png"), finish(), vision=False) as model:
         cli("run", "a.ipynb", "Look.", "--approve", "all", *on(model), "--vision")
     assert "data:image/png" in json.dumps(model.requests)
+
+
+def test_a_kernel_that_was_started_early_for_nothing_is_ended(cli, tmp_path):
+    def kernels():
+        found = psutil.process_iter(["cwd", "cmdline"])
+        return [
+            each for each in found if each.info["cwd"] == str(tmp_path) and "IPKernelApp" in str(each.info["cmdline"])
+        ]
+
+    during = []
+    with ScriptedModel(lambda _: during.extend(kernels()) or finish()) as model:
+        assert cli("run", "a.ipynb", "Go.", "--approve", "auto", *on(model))[0] == 0
+    assert (len(during), kernels()) == (1, [])

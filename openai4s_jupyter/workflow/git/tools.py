@@ -7,7 +7,7 @@ from pydantic import Field
 
 from ...context.excerpt import clip
 from ...engine.errors import UserError
-from ...engine.values import Value
+from ...engine.values import Described, Value
 from ...tools.tool import Done, Need, Plan, Scene, Tool, ToolError
 from ..state import RunState
 from .files import Places
@@ -87,7 +87,7 @@ class GitRevert(_AboutHistory, Tool["GitRevert.Arguments"]):
         "Ignored and large files, and the kernels' variables, stay as they are."
     )
 
-    class Arguments(Value):
+    class Arguments(Described):
         commit: Number
         and_later: bool = False
 
