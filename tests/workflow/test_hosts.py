@@ -193,16 +193,19 @@ def test_the_server_gives_out_a_published_file_until_it_changes(model, server):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it limits the files of another process")
-def test_a_run_on_a_full_disk_rests_and_goes_on_in_the_same_server(model, server):
+def test_a_run_on_a_full_disk_says_so_and_goes_on_in_the_same_server(model, server):
     notebook, body = start(server, VECTORS["Main asks"].workflow)
     model.reset()
     with ExitStack() as full:
         model.add(lambda _: full.enter_context(no_room(server)) or finish("It is 42."))
-        model.add(*[lambda request: complete() if agent_of(request) == "main" else finish("It is 42.")] * 2)
+        model.add(*[lambda request: complete() if agent_of(request) == "main" else finish("It is 42.")] * 6)
         run = server.api("POST", "runs", notebook, body).json()["id"]
         model.wait_for_requests(1)
         until(lambda: "The disk may be full" in server.api("GET", "runs", notebook).text)
-    until(lambda: server.api("POST", f"runs/{run}/resume", notebook).is_success)
+    until(lambda: server.api("GET", "runs", notebook).is_success)
+    # If room comes back before the run needs it, the run never rests.
+    if at_rest(server, notebook)["status"] == "interrupted":
+        server.api("POST", f"runs/{run}/resume", notebook).raise_for_status()
     assert at_rest(server, notebook)["status"] == "completed" and "It is 42." in model.last_text
 
 
