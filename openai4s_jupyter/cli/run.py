@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 from ..agent.api import Agent, Options, TurnResult
 from ..engine.errors import UserError, explain
+from ..engine.events import Replied
 from .questions import ask, is_attended
 from .terminal import Terminal
 
@@ -38,6 +39,9 @@ def _show_unsaved(result: TurnResult, terminal: Terminal) -> None:
         terminal.live = False
         for event in result.unrecorded:
             terminal.show(event)
+            # An answer that could not be checked is nowhere else.
+            for call in event.reply.calls if isinstance(event, Replied) else ():
+                terminal.line(f"{call.name} {call.arguments}", "dim")
     if result.message and result.message != terminal.last_failure:
         terminal.line(result.message, "red")
 
