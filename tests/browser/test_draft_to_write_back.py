@@ -26,6 +26,7 @@ def test_a_draft_runs_a_job_in_a_worktree_is_written_back_beside_the_users_file_
     canvas.field("Requirement").fill("Find the mass.")
     canvas.press("Draft")
     model.wait_for_requests(1)
+    canvas.node("old").click(force=True)
     canvas.press("Stop")
     assert model.hung_up.wait(60)
     model.hung_up.clear()

@@ -20,6 +20,10 @@ def test_a_model_is_set_up_tested_used_moved_and_deleted(lab, model):
     card = lab.panel.get_by_role("region", name="Set up a model")
     card.get_by_label("URL").fill(model.url)
     card.get_by_label("API key").fill("typed-secret")
+    for button in ("Agent settings", "Close settings"):
+        lab.button(button).click()
+    stored = lab.page.evaluate("JSON.stringify([sessionStorage, localStorage])")
+    assert model.url in stored and "typed-secret" not in stored
     assert model.visits == []
     lab.button("List").click()
     expect(card.get_by_label("Model", exact=True)).to_have_value("scripted")
@@ -54,6 +58,7 @@ def test_a_model_is_set_up_tested_used_moved_and_deleted(lab, model):
     assert "authorization" not in other.headers[0]
 
     lab.button("Delete").click()
+    expect(lab.dialog.get_by_role("button", name="Cancel")).to_be_focused()
     lab.dialog.get_by_role("button", name="Delete").click()
     expect(lab.button("Edit")).to_have_count(0)
     assert lab.server.api("GET", "models").json()["profiles"] == []

@@ -78,6 +78,7 @@ def test_stop_ends_a_stream_a_retry_wait_and_a_question_and_holds_queued_prompts
     lab.button("Stop").click()
     lab.ended("cancelled", turn=3)
     expect(lab.approval).to_have_count(0)
+    expect(lab.turns.last.locator(".oa-step[data-state=not_run]")).to_contain_text("x = 1")
     expect(lab.panel.locator(".oa-prompt")).to_have_text(["First", "Second", "Continue"])
     lab.shows("pass")
 

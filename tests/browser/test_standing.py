@@ -32,6 +32,9 @@ def test_a_suggested_connector_is_reviewed_added_used_and_removed_and_memory_is_
     lab.button("Cancel").click()
     expect(context.get_by_label("In this workspace")).to_have_value("- The agent's.")
     context.get_by_label("In this workspace").fill("- Masses are in mg.")
+    for fields in (0, 1):
+        context.get_by_text("Memory", exact=True).click()
+        expect(context.get_by_label("In this workspace")).to_have_count(fields)
     lab.button("Save").click()
     expect(lab.button("Save")).to_have_count(0)
     assert memory.read_text() == "- Masses are in mg."

@@ -54,6 +54,8 @@ interface Steering {
 /** Entries are replaced and never changed, so that a view can tell which are new. */
 export type Entry = Replied | Action | Noted | Compacted | HopStarted | HopEnded | RunSignalled | Steering;
 
+const firstLine = (source: string) => source.trim().split('\n', 1)[0];
+
 export class Turn {
   entries: Entry[] = [];
   readonly questions = new Map<string, Asked>();
@@ -72,6 +74,8 @@ export class Turn {
   /** An early turn of a long chat, until somebody looks at it. */
   lacksSteps = false;
   private reply: Replied | null = null;
+  /** The cell that the latest reply asked for, until it has a step's line. Stop may come first. */
+  private unrun: { source: string } | null = null;
   /** The source of a cell that the user has just declined. It never starts, and only ends. */
   private denied: string | null = null;
   /** Where in `entries` the running actions are. */
@@ -97,6 +101,7 @@ export class Turn {
         break;
       case 'replied':
         this.reply = event;
+        this.unrun = event.action === 'cell' ? { source: '' } : null;
         if (event.prose.trim() || event.reply.reasoning || event.code.length) {
           this.entries.push(event);
         }
@@ -117,6 +122,7 @@ export class Turn {
         break;
       case 'asked':
         this.questions.set(event.question.id, event);
+        this.unrun &&= event.question.asker ? this.unrun : event.question;
         break;
       case 'answered':
         this.answer(event.answer);
@@ -187,7 +193,7 @@ export class Turn {
             this.begin(key, {
               kind: 'cell',
               step: event.step,
-              title: denied?.trim().split('\n', 1)[0] ?? '',
+              title: firstLine(denied ?? ''),
               source: denied ?? '',
               started
             });
@@ -246,6 +252,10 @@ export class Turn {
     const entry = this.entries[index] as Entry | undefined;
     if (entry?.type === 'action' && entry.step === step) {
       this.entries[index] = { ...entry, told: [entry.told, text].filter(Boolean).join('\n\n') };
+    } else if (this.unrun && this.reply?.step === step) {
+      const { source } = this.unrun;
+      this.begin('unrun', { kind: 'cell', step, title: firstLine(source), source, started });
+      this.finish('unrun', { state: 'not_run', told: text });
     } else if (text) {
       this.entries.push({
         type: 'action',
@@ -260,6 +270,7 @@ export class Turn {
   }
 
   private begin(key: string, action: Omit<Action, 'type' | 'state'>): void {
+    this.unrun = null;
     this.open.set(key, this.entries.push({ ...action, type: 'action', state: 'running' }) - 1);
   }
 

@@ -3,7 +3,7 @@
 import React from 'react';
 
 import { useServices } from '../panel/context';
-import { ActionButton, agrees, Notice } from '../panel/controls';
+import { ActionButton, agrees, Notice, useFormClosed } from '../panel/controls';
 import { useAttempt } from '../panel/requests';
 import type { ModelsView, ProfileView, Trial } from '../wire';
 import { ProfileEditor, useTyped } from './form';
@@ -13,6 +13,7 @@ function Row({ view, profile }: { view: ModelsView; profile: ProfileView }) {
   const { models, trans } = useServices();
   const { name, model, provider, reasoning } = profile.settings;
   const [typed, setTyped] = useTyped(profile);
+  const closed = useFormClosed(!!typed);
   const attempt = useAttempt<Trial | void>();
   const test = () =>
     attempt.run(onProgress => {
@@ -56,7 +57,9 @@ function Row({ view, profile }: { view: ModelsView; profile: ProfileView }) {
             <ActionButton onClick={test}>{trans.__('Test')}</ActionButton>
             {!profile.supplied && (
               <>
-                <ActionButton onClick={edit}>{trans.__('Edit')}</ActionButton>
+                <ActionButton autoFocus={closed} onClick={edit}>
+                  {trans.__('Edit')}
+                </ActionButton>
                 <ActionButton onClick={remove}>{trans.__('Delete')}</ActionButton>
               </>
             )}
@@ -71,6 +74,7 @@ export function ModelSettings() {
   const { models, trans } = useServices();
   const { view, error } = models;
   const [typed, setTyped] = useTyped(null);
+  const closed = useFormClosed(!!typed);
   return (
     <section aria-label={trans.__('Models')}>
       <h3>{trans.__('Models')}</h3>
@@ -94,7 +98,9 @@ export function ModelSettings() {
               <ProfileEditor view={view} typed={typed} onChange={setTyped} />
             </div>
           ) : (
-            <ActionButton onClick={() => setTyped({})}>{trans.__('Add a model')}</ActionButton>
+            <ActionButton autoFocus={closed} onClick={() => setTyped({})}>
+              {trans.__('Add a model')}
+            </ActionButton>
           )}
         </>
       )}

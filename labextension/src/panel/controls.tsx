@@ -2,7 +2,7 @@
 
 import { Dialog, showDialog } from '@jupyterlab/apputils';
 import { Button, caretRightIcon, type LabIcon } from '@jupyterlab/ui-components';
-import React, { useEffect, useState, type ReactNode } from 'react';
+import React, { useEffect, useRef, useState, type ReactNode } from 'react';
 
 import { useTrans } from './context';
 import { duration } from './format';
@@ -31,6 +31,7 @@ interface ActionProps {
   /** It ignores clicks, and can keep the focus, which a browser's own disabled button drops. */
   disabled?: boolean;
   pressed?: boolean;
+  autoFocus?: boolean;
   /** The button is disabled until a promise that this returns has settled. */
   onClick?: () => unknown;
 }
@@ -84,6 +85,13 @@ export function CancelButton(props: {
       )}
     </>
   );
+}
+
+/** The `autoFocus` of a button that a form has stood in for, so that the keyboard comes back to its place. */
+export function useFormClosed(isOpen: boolean): boolean {
+  const wasOpen = useRef(false);
+  useEffect(() => void (wasOpen.current = isOpen));
+  return wasOpen.current && !!document.activeElement?.closest('.oa-panel form');
 }
 
 /** Before something is destroyed. Enter alone does not agree. */

@@ -4,7 +4,7 @@ import React, { useState } from 'react';
 
 import { Outcome } from '../models/outcome';
 import { useServices } from '../panel/context';
-import { ActionButton, agrees, Failure, Notice } from '../panel/controls';
+import { ActionButton, agrees, Failure, Notice, useFormClosed } from '../panel/controls';
 import { Checkbox, Choice } from '../panel/fields';
 import { useAttempt, useRoute } from '../panel/requests';
 import { useKept } from '../storage';
@@ -20,6 +20,7 @@ export function Connectors({ suggestions }: { suggestions: ConnectorForm[] }) {
   const { trans, request } = useServices();
   const { value: view, error, set } = useRoute<ConnectorsView>('connectors');
   const [draft, setDraft] = useKept<Partial<ConnectorForm>>('connector', ['target', 'variables']);
+  const closed = useFormClosed(!!draft);
   const change: Change = (...given) => request<ConnectorsView>(...given).then(set);
   const add = (form: ConnectorForm) => change('POST', 'connectors', form);
   const isNew = (form: ConnectorForm) => !view?.connectors.some(({ name }) => name === form.name);
@@ -65,7 +66,11 @@ export function Connectors({ suggestions }: { suggestions: ConnectorForm[] }) {
       ) : draft ? (
         <ConnectorEditor typed={draft} onChange={setDraft} onAdd={add} />
       ) : (
-        view && <ActionButton onClick={() => setDraft({})}>{trans.__('Add a connector')}</ActionButton>
+        view && (
+          <ActionButton autoFocus={closed} onClick={() => setDraft({})}>
+            {trans.__('Add a connector')}
+          </ActionButton>
+        )
       )}
     </section>
   );
