@@ -95,7 +95,7 @@ export function Input() {
       accept(offers[chosen]);
     } else if (offers.length && event.key === 'Escape') {
       setTypedAt(null);
-    } else if (isPlainEnter(event) && !text && session.summary?.question && !event.repeat) {
+    } else if (isPlainEnter(event) && !text && !event.repeat) {
       document.querySelector<HTMLElement>('.oa-approval .oa-actions button')?.focus();
     } else if (isPlainEnter(event)) {
       submit(services, session, !event.altKey);
