@@ -9,21 +9,26 @@ from .code import Call, Code
 NO_SEED = "draws random numbers with no seed. Set one before it, and run the notebook again"
 TODAY = "reads the clock, so its results change with the date. Write the date out"
 
-# The replay sees any draw from NumPy's generator in the kernel. These are named for when they run in other processes.
-_MODELS = (
+# These may get their seed from a model around them or from a grid, so their names count only where the replay is blind.
+_MODELS = re.compile(
     r"sklearn\..*\.(?:(?:RandomForest|ExtraTrees?|DecisionTree|GradientBoosting|AdaBoost|Bagging|MLP|SGD|RANSAC)"
     r"(?:Classifier|Regressor)|\w*(?:KMeans|GaussianMixture|ShuffleSplit)|Repeated\w*KFold|RandomizedSearchCV"
     r"|IsolationForest|TSNE|MDS|FastICA|TruncatedSVD|Spectral\w+|LatentDirichletAllocation|permutation_importance"
     r"|shuffle|resample)"
 )
 _ASKS_FOR_CHANCE = {"shuffle", "probability"}
-_DRAWS_IN_VAIN = re.compile(r"sklearn\..*\.(?:(?:Nu)?SV[CR]|OneClassSVM|\w*(?:Lasso|ElasticNet)(?:CV)?|\w+_path)")
+_OTHER_PROCESSES = {"n_jobs", "multiprocessing", "ProcessPoolExecutor"}
+# They draw a number that they never use, or only to start a solver that converges, or to jitter dots.
+_DRAWS_IN_VAIN = re.compile(
+    r"sklearn\..*\.(?:(?:Nu|Linear)?SV[CR]|OneClassSVM|\w*(?:Lasso|ElasticNet)(?:CV)?|\w+_path|\w*PCA|NMF|Isomap)"
+    r"|seaborn\.(?:strip|cat)plot"
+)
 # For each generator: the calls that seed it, and those that draw from it.
 _GENERATORS = (
     (r"random\.(?:seed|setstate)", r"random\.(?!Random$|getstate$)\w+"),
     (
         r"numpy\.random\.(?:seed|set_state)",
-        rf"numpy\.random\.(?!default_rng$|get_state$)[a-z]\w*|.*(?:\.sample|\.rvs|\.train_test_split)|{_MODELS}",
+        r"numpy\.random\.(?!default_rng$|get_state$)[a-z]\w*|.*(?:\.sample|\.rvs|\.train_test_split)",
     ),
     (r"torch\.manual_seed", r"torch\.(?:rand\w*|normal|bernoulli|multinomial)"),
     (
@@ -66,16 +71,18 @@ def doubts(cells: Sequence[Code], modules: Sequence[Code], drew: int | None = No
     seeded = {index for place, call in calls if call.function or place >= len(cells) for index in _seeds(call)}
     ever = {index for _, call in calls for index in _seeds(call)}
     found = {place: TODAY for place, code in enumerate(cells) if _PART_OF_NOW.search(code.source)}
+    has_decoy = "liblinear" in mentions or any(
+        _DRAWS_IN_VAIN.fullmatch(call.name) and not call.keywords & {*_SEED_KEYWORDS, "selection"} for _, call in calls
+    )
+    # A seed that comes later wipes the trace of a draw.
+    by_name = drew is not None or _NUMPY in ever or not _OTHER_PROCESSES.isdisjoint(mentions)
     for place, call in calls:
         seeded |= _seeds(call)
-        if _draws(call, ever if call.function else seeded):
+        if _draws(call, ever if call.function else seeded, by_name=by_name):
             found[place] = NO_SEED
         elif _DATE.fullmatch(call.name):
             found.setdefault(place, TODAY)
-    is_explained = NO_SEED in found.values() or any(
-        _DRAWS_IN_VAIN.fullmatch(call.name) and not call.keywords & {*_SEED_KEYWORDS, "selection"} for _, call in calls
-    )
-    if drew is not None and not is_explained:
+    if drew is not None and not has_decoy and NO_SEED not in found.values():
         found[drew] = NO_SEED
     return found
 
@@ -93,7 +100,7 @@ def _seeds(call: Call) -> set[int]:
     }
 
 
-def _draws(call: Call, seeded: set[int]) -> bool:
+def _draws(call: Call, seeded: set[int], *, by_name: bool) -> bool:
     if _NEW_GENERATOR.fullmatch(call.name):
         return not call.has_arguments
     if _NEVER_SEEDED.fullmatch(call.name):
@@ -103,7 +110,8 @@ def _draws(call: Call, seeded: set[int]) -> bool:
         # `**options` may hold the seed.
         if "" in call.keywords or ("shuffle" in call.switched_off and call.name.endswith(".train_test_split")):
             return False
-        generator = _NUMPY if _ASKS_FOR_CHANCE & (call.keywords - call.switched_off) else generator
+        if _ASKS_FOR_CHANCE & (call.keywords - call.switched_off) or (by_name and _MODELS.fullmatch(call.name)):
+            generator = _NUMPY
     # `rng.sample(items, 3)` is told from `frame.sample(3)` only by its name.
     own = re.search(r"(?i)(?:rng|rand\w*|gen\w*|\br)\.sample$", call.name) and generator == _NUMPY
     return generator is not None and generator not in seeded and not own and not call.keywords & _SEED_KEYWORDS

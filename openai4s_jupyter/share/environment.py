@@ -4,6 +4,7 @@ import configparser
 import os
 import shutil
 import sys
+import sysconfig
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -91,7 +92,8 @@ async def find_uv(progress: Progress) -> str:
     """Fetched when first needed: it is larger than all else that we install, and a replay needs the index anyway."""
     # Not in `cache_folder()`, where a replay may write.
     cache = user_cache_path("openai4s-uv", ensure_exists=True)
-    if found := shutil.which("uv") or shutil.which("uv", path=cache):
+    places = (sysconfig.get_path("scripts"), *os.get_exec_path(), str(cache))
+    if found := shutil.which("uv", path=os.pathsep.join(filter(None, places))):
         return found
     progress("Fetching uv, which builds environments")
     with TemporaryDirectory(dir=cache) as target:

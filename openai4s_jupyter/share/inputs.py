@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from ..context.standing import INSTRUCTIONS_FILE, MEMORY_FILE
 from ..engine.errors import UserError
+from ..inkernel.protocol import is_recordable
 from ..ledger.blobs import STATE_FOLDER
 from .code import Code, read_code
 from .folder import MANIFEST
@@ -65,7 +66,7 @@ class Workspace:
 
     def named_by(self, texts: Collection[str]) -> set[str]:
         """Includes what lies behind a link, so that it can be reported."""
-        patterns = {_normal(text) for text in texts if len(text) < 300 and text.isprintable()} - {"."}
+        patterns = {_normal(text) for text in texts if len(text) < 300 and is_recordable(text)} - {"."}
         found = patterns & self.sizes.keys()
         for pattern in patterns - found:
             if "*" in pattern:

@@ -18,6 +18,8 @@ class Provenance:
     """Those inputs that a cell went on to change."""
     written: set[str] = field(default_factory=set)
     """Files that a cell made before any read them, and that nobody has replaced since."""
+    inferred: set[str] = field(default_factory=set)
+    """Those that another program may have written while the cell ran."""
     of_children: dict[str, dict[str, Path]] = field(default_factory=dict)
     """For each child that a cell started, where the files are kept that it and its own children wrote."""
 
@@ -45,6 +47,7 @@ def provenance_of(records: Sequence[Record], store: Store) -> Provenance:
                 found.rewritten.add(write.path)
             else:
                 made[write.path] = write.after
+                (found.inferred.add if write.inferred else found.inferred.discard)(write.path)
     found.first_read = {name: blob for name, content in read.items() if (blob := store.blob(content))}
     found.rewritten &= found.first_read.keys()
     found.written = {name for name, content in made.items() if _holds(store.blobs.workspace / name, content)}

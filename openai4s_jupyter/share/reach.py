@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..inkernel.protocol import is_recordable
 from ..tools.screen import INSTALLS, NETWORK, screen
 from .code import Code
 
@@ -42,7 +43,7 @@ def reach_of(code: Code) -> Reach:
 
 
 def _is_outside(text: str) -> bool:
-    if not _OUTSIDE.match(text) or _EVERYWHERE.match(text) or not text.isprintable():
+    if not _OUTSIDE.match(text) or _EVERYWHERE.match(text) or not is_recordable(text):
         return False
     if text.startswith("/"):
         # "/day" in a label is no path, since no such folder exists.

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
+from ..inkernel.protocol import is_recordable
 from ..ledger.blobs import STATE_FOLDER
 from ..tools.screen import INSTALLS
 from .bundle import notebook_bytes, notebook_of
@@ -161,9 +162,9 @@ class Search:
                 return trial
 
     def outputs(self, needs: Needs) -> set[str]:
-        """What must never go out as an input."""
+        """What must never go out as an input. A file that a cell only may have made goes if a replay misses it."""
         known = self.history.files
-        return (self._made | known.written) - (known.rewritten if needs.as_first_read else set())
+        return (self._made | (known.written - known.inferred)) - (known.rewritten if needs.as_first_read else set())
 
     def _from_failure(self, plan: Plan, needs: Needs, run: Replay) -> Needs:
         failure = run.failure.replace(f"{run.folder}/", "")
@@ -180,7 +181,7 @@ class Search:
         return Needs(needs.files | files, needs.packages | packages, needs.folders | folders, needs.as_first_read)
 
     def _folders(self, paths: set[str]) -> set[str]:
-        parents = {str(PurePosixPath(path).parent) for path in paths if len(path) < 200 and path.isprintable()}
+        parents = {str(PurePosixPath(path).parent) for path in paths if len(path) < 200 and is_recordable(path)}
         inside = (name for name in parents if name.partition("/")[0] not in _NO_FOLDERS)
         return {name for name in inside if ".." not in name and (self.workspace.root / name).is_dir()}
 

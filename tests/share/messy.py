@@ -89,8 +89,10 @@ DETERMINISTIC = {
         files={"a.txt": "a", "b.txt": "bb"},
         inputs=["a.txt", "b.txt"],
     ),
-    "it writes into a folder that is there": messy(
-        "_ = open('binders/hits.txt', 'w').write('a')", files={"binders/hits.txt": ""}
+    "it writes into a folder that is there, and names have odd spaces": messy(
+        "_ = open('binders\u3000/hits.txt', 'w').write(open('a\u00a0b').read())",
+        files={"binders\u3000/hits.txt": "", "a\u00a0b": "a"},
+        inputs=["a\u00a0b"],
     ),
     "no cell was ever run": messy(
         "x = open('in.txt').read()", "x * 2", order=[], files={"in.txt": "a"}, inputs=["in.txt"]

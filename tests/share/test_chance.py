@@ -18,7 +18,7 @@ def found(source, drew=None):
     "source",
     [
         "ms.cross_val_score(ensemble.RandomForestClassifier(50), x, y, n_jobs=2)",
-        "cluster.KMeans(3, random_state=None)",
+        "cluster.KMeans(3, random_state=None).fit(x)\nnp.random.seed(0)",
         "ms.KFold(shuffle=True)",
         "ms.train_test_split(x)",
         "svm.SVC(probability=True)",
@@ -46,8 +46,27 @@ def test_seeded_and_plain_code_passes_unless_the_replay_saw_a_draw(source):
     assert (found(source), found(source, drew=1)) == ({}, {1: NO_SEED})
 
 
-def test_a_model_that_draws_a_number_and_never_uses_it_passes():
-    assert found("svm.SVC(), linear_model.Lasso()", drew=1) == {}
+def test_a_model_that_gets_its_seed_from_elsewhere_passes():
+    assert found("ensemble.BaggingClassifier(ensemble.ExtraTreesClassifier(), random_state=0)") == {}
+    assert found("ms.GridSearchCV(ensemble.RandomForestClassifier(), {'random_state': [0]})") == {}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "svm.SVC(), linear_model.Lasso()",
+        "svm.LinearSVC()",
+        "linear_model.LogisticRegression(solver='liblinear')",
+        "from sklearn.decomposition import PCA\nPCA(2)",
+        "import seaborn as sns\nsns.stripplot(frame)",
+    ],
+)
+def test_a_draw_that_decides_nothing_passes_and_hides_no_forest(source):
+    assert found(source, drew=1) == {}
+    assert found(f"{source}\nensemble.RandomForestClassifier()", drew=1) == {1: NO_SEED}
+
+
+def test_a_lasso_can_ask_for_chance():
     assert found("linear_model.Lasso(selection='random')", drew=1) == {1: NO_SEED}
 
 

@@ -45,6 +45,17 @@ async def test_a_deleted_cell_and_an_overwritten_input_come_back_from_the_ledger
     execute_as_stranger(stranger, bundle)
 
 
+async def test_a_file_that_a_terminal_wrote_while_a_cell_ran_is_an_input(workspace):
+    def downloads(_):
+        put(workspace, {"in.txt": "1 2"})
+        return "Teal."
+
+    async with scripted_agent(workspace) as scripted:
+        await scripted.run(cell("print(host.llm('Hi'))"), downloads, cell("print(open('in.txt').read())"), finish())
+    report = await asyncio.to_thread(share, scripted.path)
+    assert (report.verified, inputs(report)) == (True, ["in.txt"])
+
+
 async def test_calls_to_the_model_and_to_children_replay_with_no_agent(workspace, bundle, stranger):
     ask = "print(host.llm('Name a colour.'))"
     hand_over = "print(host.delegate('count', name='Counter')['output'])"

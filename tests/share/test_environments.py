@@ -4,13 +4,16 @@ import json
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 import pytest
 import yaml
 from nbclient import NotebookClient
 
+from openai4s_jupyter.share import environment
 from openai4s_jupyter.share.configuration import version_notes
 from openai4s_jupyter.share.environment import find_uv, pip_mirror
 from openai4s_jupyter.share.folder import intact_manifest
@@ -126,6 +129,8 @@ def test_the_mirror_that_pip_is_set_to_is_used(tmp_path, monkeypatch):
 
 async def test_uv_is_fetched_once_and_a_failure_to_fetch_it_is_explained(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
+    assert await find_uv(pytest.fail) == f"{sysconfig.get_path('scripts')}/uv"
+    monkeypatch.setattr(environment, "sysconfig", SimpleNamespace(get_path=lambda _: str(tmp_path)))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     with monkeypatch.context() as offline:
         offline.setenv("PIP_NO_INDEX", "1")

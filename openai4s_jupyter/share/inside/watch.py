@@ -95,6 +95,6 @@ class Watch:
         for name, value in list(self._shell.user_ns.items()):
             if not name.startswith("_") and (type(value) is str or issubclass(type(value), PurePath)):
                 path = str(value)
-                is_file = path.isprintable() and os.path.isabs(path) and os.path.isfile(path)  # noqa: PTH113, PTH117
+                is_file = os.path.isabs(path) and os.path.isfile(path)  # noqa: PTH113, PTH117
                 if is_file and self._is_outside(os.path.realpath(path)):
                     self._note("outside", path)
