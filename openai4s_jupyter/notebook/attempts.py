@@ -11,7 +11,7 @@ from ..ledger.identity import STAMP
 
 _HOST_CALL = re.compile(
     r"(?<![\w.])(host|openai4s_host)\.(?:submit_output|save_artifact|llm|call|mcp|remember|\w+_files?|list_dir"
-    r"|delegate|children|collect|send_message|\w+_child)\b"
+    r"|delegate|children|collect|send_message|\w+_child|materialize|\w+_job|artifacts|lineage)\b"
 )
 _WHY: dict[CellStatus, str] = {
     "interrupted": "This cell was interrupted",

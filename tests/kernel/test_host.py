@@ -9,9 +9,11 @@ from nbclient import NotebookClient
 
 from openai4s_jupyter.engine.errors import UserError
 from openai4s_jupyter.engine.stop import Stop
+from openai4s_jupyter.inkernel.host import Host
 from openai4s_jupyter.inkernel.protocol import TOKEN
 from openai4s_jupyter.kernel.setup_cell import setup_source
 from openai4s_jupyter.kernel.values import RunWatcher
+from openai4s_jupyter.notebook.attempts import setup_needed_by
 from tests.kernel.bench import open_bench, text
 
 
@@ -180,3 +182,8 @@ async def test_a_write_under_a_lock_that_jupyterlabs_debugger_needs_does_not_han
         browser = await bench.user()
         assert (await bench.kernel.run(source, host=meets_the_debugger, **options)).status == "ok"
         assert (await browser.get_control_msg())["content"]["success"]
+
+
+def test_every_method_of_the_host_calls_for_the_set_up_cell():
+    methods = [name for name in vars(Host) if not name.startswith("_")]
+    assert [name for name in methods if setup_needed_by(f"host.{name}()") != "host"] == []
