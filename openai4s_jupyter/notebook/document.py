@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 _SAVE_AFTER_SECONDS = 0.25
 # A large notebook is saved less often, so that saving takes at most this share of the time.
 _SAVING_SHARE = 0.05
+_MOST_TRIES = 20
 
 
 class Document(Protocol):
@@ -66,10 +67,12 @@ class FileDocument:
             if unsaved:
                 started = time.monotonic()
                 try:
-                    while True:
+                    for _ in range(_MOST_TRIES):
                         with suppress(OvertakenError):
                             await self._save(unsaved)
                             break
+                    else:
+                        raise UserError(f"Cannot save {self._journal.path.name}: something else keeps changing it.")
                 except UserError as error:
                     raise UserError(f"{error} The ledger keeps the agent's changes for the next save.") from error
                 await self._journal.mark_saved(unsaved[-1].seq)

@@ -102,6 +102,25 @@ async def test_a_save_that_comes_while_the_server_reads_or_writes_is_kept(tmp_pa
     assert code_of(nbformat.read(file, 4)) == ["x = 1 # typed", "y = 2"]
 
 
+async def test_a_notebook_that_a_hook_changes_before_every_save_is_given_up_on(tmp_path):
+    def hook(**_):
+        file.write_text(file.read_text() + " ")
+
+    write_notebook(file := tmp_path / "a.ipynb", "x = 1")
+    async with journal_of(file) as journal:
+        await journal.register()
+        contents = AsyncFileContentsManager(root_dir=str(tmp_path))
+        contents.mark_trusted_cells = contents.check_and_sign = lambda *_: None
+        contents.register_pre_save_hook(hook)
+        save_atomically(contents, lambda _: True)
+        document = LeasedDocument(journal, SimpleNamespace(contents_manager=contents), file.name)
+        journal.append(CellInserted(cell=Cell(id="new", cell_type="code", source="y = 2")))
+        await journal.commit()
+        with pytest.raises(UserError, match=r"keeps changing it\. The ledger keeps"):
+            await document.close()
+        assert len(await document.unsaved()) == 1
+
+
 def test_another_process_is_refused_while_the_server_is_in_a_turn(server, model, notebook):
     remote = notebook("x = 1")
     model.add(hold := Hold("One"))
