@@ -202,8 +202,7 @@ class Agent(Watcher):
         return self._result(ending)
 
     def _result(self, ending: TurnEnded) -> TurnResult:
-        unwritten = self._chat.frame.journal.unwritten(self._chat.id)
-        heard = [*self._heard, *(event for frame, event in unwritten if _is_counted(frame, event))]
+        heard = [*self._heard, *(event for frame, event in self._unwritten() if _is_counted(frame, event))]
         replies = [event for event in heard if isinstance(event, Replied)]
         return TurnResult(
             chat=self._chat.id,
@@ -211,8 +210,16 @@ class Agent(Watcher):
             reply=next((reply.prose for reply in reversed(replies) if reply.prose), ""),
             steps=sum(not reply.cut_short for reply in replies),
             usage=total(event for event in heard if isinstance(event, Metered)),
-            unrecorded=tuple(starmap(_as_told, unwritten)),
+            unrecorded=self.unrecorded,
         )
+
+    @property
+    def unrecorded(self) -> tuple[Event | FromChild, ...]:
+        """What has happened and is not in the ledger, as on a full disk. Closing drops it."""
+        return tuple(starmap(_as_told, self._unwritten()))
+
+    def _unwritten(self) -> list[tuple[str, Event]]:
+        return self._chat.frame.journal.unwritten(self._chat.id)
 
     def stop(self) -> None:
         """End the running turn, as the panel's Stop does."""

@@ -5,12 +5,13 @@ import json
 import signal
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from ..agent.api import Agent, Options, TurnResult
 from ..engine.errors import UserError, explain
-from ..engine.events import Replied
+from ..engine.events import Event, Replied
+from ..engine.live import FromChild
 from .questions import ask, is_attended
 from .terminal import Terminal
 
@@ -19,31 +20,38 @@ def main(arguments: Namespace) -> int:
     terminal = Terminal(sys.stderr if arguments.json else sys.stdout, live=True)
     agent = Agent(arguments.notebook, **options_from(arguments, terminal) | Options(resume=arguments.resume))
     agent.starts_kernel_early = True
-    try:
+    with refusal_as_object(arguments, "stop_reason"):
         result = asyncio.run(_run(agent, arguments))
-    except (UserError, OSError) as error:
-        if arguments.json:
-            print(json.dumps({"stop_reason": None, "message": explain(error)}))
-        raise
     if arguments.json:
         print(result.model_dump_json())
-    _show_unsaved(result, terminal)
+    show_unrecorded(result.unrecorded, terminal)
+    if result.message and result.message != terminal.last_failure:
+        terminal.line(result.message, "red")
     if not arguments.json:
         terminal.show_usage(result.steps, result.usage)
     return exit_code(result)
 
 
-def _show_unsaved(result: TurnResult, terminal: Terminal) -> None:
-    if result.unrecorded:
+@contextmanager
+def refusal_as_object(arguments: Namespace, state: str) -> Iterator[None]:
+    """With `--json`, even work that cannot begin ends in one object, whose field `state` is null."""
+    try:
+        yield
+    except (UserError, OSError) as error:
+        if arguments.json:
+            print(json.dumps({state: None, "message": explain(error)}))
+        raise
+
+
+def show_unrecorded(events: Sequence[Event | FromChild], terminal: Terminal) -> None:
+    if events:
         terminal.line("This happened too, and is in neither the ledger nor the notebook:", "yellow")
         terminal.live = False
-        for event in result.unrecorded:
+        for event in events:
             terminal.show(event)
             # An answer that could not be checked is nowhere else.
             for call in event.reply.calls if isinstance(event, Replied) else ():
                 terminal.line(f"{call.name} {call.arguments}", "dim")
-    if result.message and result.message != terminal.last_failure:
-        terminal.line(result.message, "red")
 
 
 def options_from(arguments: Namespace, terminal: Terminal) -> Options:

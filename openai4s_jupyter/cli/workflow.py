@@ -15,6 +15,7 @@ from ..agent.services import Services
 from ..agent.settings import load_settings
 from ..context.excerpt import one_line
 from ..engine.errors import UserError
+from ..engine.values import Value
 from ..home import replace_file
 from ..workflow.api import WorkflowRun, locate, terms_of
 from ..workflow.binding import Bound, Models, tell
@@ -30,7 +31,7 @@ from ..workflow.servers import adopt, as_connector, servers_of, shown
 from ..workflow.state import RunView
 from ..workflow.templates import template
 from . import advice
-from .run import on_signals, options_from
+from .run import on_signals, options_from, refusal_as_object, show_unrecorded
 from .terminal import Terminal
 from .worktree import act, is_undelivered, show_git
 
@@ -58,11 +59,11 @@ def main(arguments: Namespace) -> int:
             return _harnesses(terminal)
         case "connect":
             return _connect(arguments, terminal)
-        case "run":
-            _check_run(arguments)
-            return asyncio.run(_drive(arguments, terminal))
-        case "resume":
-            return asyncio.run(_drive(arguments, terminal))
+        case "run" | "resume" | "respond":
+            with refusal_as_object(arguments, "status"):
+                if arguments.action == "run":
+                    _check_run(arguments)
+                return asyncio.run((_attend if arguments.action == "respond" else _drive)(arguments, terminal))
     return asyncio.run(_attend(arguments, terminal))
 
 
@@ -162,7 +163,9 @@ async def _drive(arguments: Namespace, terminal: Terminal) -> int:
             await run.respond(arguments.message, interrupt=arguments.interrupt)
         with on_signals(stop):
             view = await run.wait()
-    _show(view, arguments, terminal)
+        unrecorded = run.unrecorded
+    show_unrecorded(unrecorded, terminal)
+    _show(view, arguments, terminal, unrecorded)
     if view.completion and not view.message and not is_undelivered(view):
         return 3 if view.completion.task_status in ("failed", "blocked") else 0
     return 130 if stopped else 3
@@ -206,9 +209,10 @@ def _list(views: Sequence[RunView], arguments: Namespace, terminal: Terminal) ->
         terminal.line(f"{arguments.notebook} has no workflow runs.")
 
 
-def _show(view: RunView, arguments: Namespace, terminal: Terminal) -> None:
+def _show(view: RunView, arguments: Namespace, terminal: Terminal, unrecorded: Sequence[Value] = ()) -> None:
     if arguments.json:
-        print(view.model_dump_json(exclude={"workflow"}))
+        events = [event.model_dump(mode="json") for event in unrecorded]
+        print(json.dumps(view.model_dump(mode="json", exclude={"workflow"}) | {"unrecorded": events}))
         return
     status = "pausing after this turn" if view.pausing else view.status.replace("_", " ")
     if view.completion and view.completion.task_status != "completed":

@@ -210,7 +210,7 @@ def test_a_run_on_a_full_disk_says_so_and_goes_on_in_the_same_server(model, serv
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it limits the files of another process")
-def test_a_run_on_a_full_disk_ends_with_its_object_and_is_resumed(model, tmp_path):
+def test_a_run_on_a_full_disk_ends_with_its_object_and_is_resumed(model, tmp_path, capsys):
     model.reset()
     model.add(lambda _: psutil.Process(child.pid).rlimit(psutil.RLIMIT_FSIZE, (0, 0)) or complete(), complete())
     flags = ["--model", "openai-compatible:scripted", "--base-url", model.url, "--approve", "auto", "--json"]
@@ -219,4 +219,9 @@ def test_a_run_on_a_full_disk_ends_with_its_object_and_is_resumed(model, tmp_pat
     child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     view = json.loads(child.communicate()[0])
     assert (child.returncode, view["status"]) == (3, "interrupted") and "The disk may be full" in view["message"]
+    assert "complete_project" in str(view["unrecorded"])
     assert main(["workflow", "resume", *flags]) == 0
+    capsys.readouterr()
+    assert main(["workflow", "resume", "gone", *flags]) == 2
+    refusal = json.loads(capsys.readouterr().out)
+    assert refusal["status"] is None and "gone" in refusal["message"]
