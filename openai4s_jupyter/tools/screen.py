@@ -21,6 +21,7 @@ _HARMLESS_MAGIC = re.compile(
     r"%%?(?:time|timeit|capture|prun|matplotlib|config|who|whos|pwd|precision|autoreload|html|markdown|latex)\b"
     r"|%(?:re)?load_ext\b|%%(?:writefile|R)\b"
 )
+_WRAPPERS = re.compile(r"\A(?:\s*%%(?:time|timeit|capture|prun)\b[\w\t -]*\r?\n)+(?=\s*%%)")
 _MEASURED = re.compile(r"^([ \t]*)%(?:timeit|prun)(?: +-(?:[nrpslv] \w+|\w+))* +", re.MULTILINE)
 _NAMES = {
     SHELL: r"subprocess\b|pexpect\b|pty\b|os\.(?:system|popen|exec|spawn|posix_spawn|kill)|.*\.(?:system|getoutput)$"
@@ -54,6 +55,7 @@ _QUOTED = re.compile(r"""["']([^"'\n]+)["']""")
 
 
 def screen(source: str, language: str, workspace: Path, created: Callable[[Path], bool]) -> tuple[str, ...]:
+    source = _WRAPPERS.sub("", source)
     is_python = language == "python" and not is_r_cell(source)
     tree = parse(_MEASURED.sub(r"\1", source)) if is_python else None
     reasons: list[str] = []

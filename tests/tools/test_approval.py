@@ -149,6 +149,7 @@ async def test_an_administrator_can_lock_the_posture(tmp_path, jupyter_settings)
         ("open('/etc/hostname')", "outside"),
         ("%%R\nunlink('a')", "deletes"),
         ("\n%%R\nunlink('a')", "deletes"),
+        ("%%time\n%%capture out\n%%R\nunlink('a')", "deletes"),
         ("%timeit -n 1 -r1 os.remove('a')", "deletes"),
     ],
 )
