@@ -8,17 +8,17 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from openai4s_jupyter import server
-from openai4s_jupyter.engine.values import Value
 
 # Before the models that follow are defined, so that their types get the docstrings of their fields.
-Value.model_config["use_attribute_docstrings"] = True
+BaseModel.model_config["use_attribute_docstrings"] = True
 
 from openai4s_jupyter.engine.changes import Change  # noqa: E402
 from openai4s_jupyter.engine.events import Event  # noqa: E402
 from openai4s_jupyter.engine.questions import Answer  # noqa: E402
+from openai4s_jupyter.engine.values import Value  # noqa: E402
 from openai4s_jupyter.server.wire import ClientMessage, ServerMessage  # noqa: E402
 
 LABEXTENSION = Path(__file__).resolve().parent.parent / "labextension"

@@ -432,6 +432,9 @@ export interface Attached {
 }
 export interface Image {
   media_type: string;
+  /**
+   * Base64.
+   */
   data: string;
 }
 /**
@@ -458,12 +461,18 @@ export interface Reply {
   text: string;
   reasoning: string;
   calls: ToolCall[];
+  /**
+   * The output limit cut the reply off.
+   */
   truncated: boolean;
   opaque: Opaque | null;
 }
 export interface ToolCall {
   id: string;
   name: string;
+  /**
+   * JSON as the model wrote it, so possibly malformed.
+   */
   arguments: string;
 }
 /**
@@ -826,10 +835,16 @@ export interface Metered {
  * What one HTTP request used. `None` is unknown, which is never zero.
  */
 export interface Usage {
+  /**
+   * All input, cached tokens included.
+   */
   input_tokens: number | null;
   output_tokens: number | null;
   cached_input_tokens: number | null;
   cache_write_tokens: number | null;
+  /**
+   * US dollars.
+   */
   cost: number | null;
 }
 export interface Replied {
@@ -1685,6 +1700,9 @@ export interface ModelNames {
   names: string[];
 }
 export interface ModelTraits {
+  /**
+   * PROVIDER:NAME.
+   */
   label: string;
   window: number;
   tools: boolean;

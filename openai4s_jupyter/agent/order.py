@@ -48,12 +48,11 @@ class Order:
     """Whether the finalizer is offered."""
     job_scope: str | None = ""
     """Within which its jobs' request ids hold. With `None` it can have no jobs."""
+    reminder: str = ""
+    """The answer to words alone, for a turn that is no analysis and so is not coached as one."""
 
     def start(self, posture: Posture) -> TurnStarted:
         model = self.profile().label
         return TurnStarted(
             prompt_id=self.id, prompt=self.text, model=model, posture=posture, mode=self.mode, user=self.user
         )
-
-    reminder: str = ""
-    """The answer to words alone, for a turn that is no analysis and so is not coached as one."""

@@ -9,12 +9,12 @@ from ..engine.stop import Stop, StoppedError
 from ..workflow.consultation import Consultation
 from ..workflow.drafting import draft
 from ..workflow.explaining import explain
-from .chats import _NotebookHandler
 from .handler import Handler, route
+from .room_handler import RoomHandler
 from .workflow_wire import DraftRequest, RunQuestion
 
 
-class _AdviceHandler(_NotebookHandler):
+class _AdviceHandler(RoomHandler):
     _left: Stop | None = None
 
     def on_connection_close(self) -> None:

@@ -8,18 +8,18 @@ from ..artifacts.prune import prune
 from ..artifacts.recorder import Recorder
 from ..artifacts.restore import restore
 from .artifact_wire import ArtifactHistory, ArtifactList, Pruning
-from .chats import _NotebookHandler
 from .handler import Handler, route
+from .room_handler import RoomHandler
 
 
-class ListHandler(_NotebookHandler):
+class ListHandler(RoomHandler):
     @route
     async def get(self) -> None:
         async with self.room() as room:
             self.answer(ArtifactList(latest=tuple((await Catalogue.of(room.journal)).latest())))
 
 
-class HistoryHandler(_NotebookHandler):
+class HistoryHandler(RoomHandler):
     @route
     async def get(self) -> None:
         async with self.room() as room:
@@ -39,14 +39,14 @@ def _history(files: Recorder, versions: Sequence[Version], now: str | None) -> A
     )
 
 
-class LineageHandler(_NotebookHandler):
+class LineageHandler(RoomHandler):
     @route
     async def get(self, version_id: str) -> None:
         async with self.room() as room:
             self.answer((await Catalogue.of(room.journal)).lineage(version_id))
 
 
-class RestoreHandler(_NotebookHandler):
+class RestoreHandler(RoomHandler):
     @route
     async def post(self, version_id: str) -> None:
         async with self.room() as room:
@@ -58,7 +58,7 @@ class RestoreHandler(_NotebookHandler):
             self.answer()
 
 
-class PruneHandler(_NotebookHandler):
+class PruneHandler(RoomHandler):
     @route
     async def post(self) -> None:
         pruning = self.body(Pruning)

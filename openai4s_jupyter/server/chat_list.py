@@ -6,12 +6,12 @@ from ..agent.export import markdown
 from ..engine.errors import UserError
 from ..engine.events import ROOT_FRAME, ChatRenamed
 from ..ledger.conversation import SPOKEN_TYPES, search
-from .chats import _CHAT, _NotebookHandler
 from .handler import Handler, route
+from .room_handler import CHAT_ROUTE, RoomHandler
 from .wire import LONGEST_TITLE, Title
 
 
-class SearchHandler(_NotebookHandler):
+class SearchHandler(RoomHandler):
     @route
     async def get(self) -> None:
         words = self.get_query_argument("q", "")
@@ -23,7 +23,7 @@ class SearchHandler(_NotebookHandler):
             self.answer(await asyncio.to_thread(search, records, words))
 
 
-class ChatHandler(_NotebookHandler):
+class ChatHandler(RoomHandler):
     @route
     async def delete(self, chat_id: str) -> None:
         async with self.chat(chat_id) as (room, chat):
@@ -32,7 +32,7 @@ class ChatHandler(_NotebookHandler):
             self.answer()
 
 
-class TitleHandler(_NotebookHandler):
+class TitleHandler(RoomHandler):
     @route
     async def put(self, chat_id: str) -> None:
         if not (title := " ".join(self.body(Title).title.split())):
@@ -43,7 +43,7 @@ class TitleHandler(_NotebookHandler):
             self.answer()
 
 
-class MarkdownHandler(_NotebookHandler):
+class MarkdownHandler(RoomHandler):
     @route
     async def get(self, chat_id: str) -> None:
         async with self.chat(chat_id) as (room, chat):
@@ -56,7 +56,7 @@ class MarkdownHandler(_NotebookHandler):
 
 ROUTES: list[tuple[str, type[Handler]]] = [
     ("chats", SearchHandler),
-    (_CHAT, ChatHandler),
-    (f"{_CHAT}/title", TitleHandler),
-    (f"{_CHAT}/markdown", MarkdownHandler),
+    (CHAT_ROUTE, ChatHandler),
+    (f"{CHAT_ROUTE}/title", TitleHandler),
+    (f"{CHAT_ROUTE}/markdown", MarkdownHandler),
 ]

@@ -1,63 +1,30 @@
 """The routes about a notebook's chats."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
 
 from ..agent.branching import branch_point
-from ..agent.chat import Chat
-from ..agent.order import Order
 from ..engine.errors import ConflictError, NotFoundError, UserError
 from ..engine.events import ROOT_FRAME, Attached, Event
-from ..engine.modes import detect_mode
 from ..engine.questions import Answer
 from ..magic.serving import FrontEnd, serve
 from ..workflow.runner import Caller
 from .feed import for_panel
 from .handler import Handler, route
 from .pasted import check_images
-from .room import Room
+from .room_handler import CHAT_ROUTE, RoomHandler
 from .wire import Accepted, ChatRecords, PostureChoice, Prompt, PromptOffer
 
 _BLOB_PART = 1 << 20
 
 
-class _NotebookHandler(Handler):
-    @asynccontextmanager
-    async def room(self) -> AsyncIterator[Room]:
-        async with self.service.room(self.get_query_argument("path")) as room:
-            yield room
-
-    @asynccontextmanager
-    async def chat(self, chat_id: str | None) -> AsyncIterator[tuple[Room, Chat]]:
-        async with self.room() as room:
-            yield room, await room.bench.chat(chat_id)
-
-    def order(self, prompt: Prompt, prelude: Sequence[Event] = ()) -> Order:
-        service = self.service
-        return Order(
-            id=prompt.id,
-            text=prompt.text,
-            user=self.user,
-            profile=lambda: service.profiles.resolve(None),
-            max_steps=service.check_steps(None),
-            attended=True,
-            mode=prompt.mode or detect_mode(prompt.text),
-            mode_is_chosen=prompt.mode is not None,
-            selected_cell=prompt.selected_cell,
-            prelude=prelude,
-            steers=prompt.steers,
-        )
-
-
-class NotebookHandler(_NotebookHandler):
+class NotebookHandler(RoomHandler):
     @route
     async def get(self) -> None:
         async with self.room() as room:
             self.answer(await room.refresh())
 
 
-class PromptsHandler(_NotebookHandler):
+class PromptsHandler(RoomHandler):
     @route
     async def post(self) -> None:
         prompt = self.body(Prompt)
@@ -82,7 +49,7 @@ class PromptsHandler(_NotebookHandler):
             self.answer(Accepted(chat=chat.id))
 
 
-class PromptCellsHandler(_NotebookHandler):
+class PromptCellsHandler(RoomHandler):
     @route
     async def post(self) -> None:
         """Answers as soon as a turn begins, and then stays with the cell to its end."""
@@ -105,7 +72,7 @@ class PromptCellsHandler(_NotebookHandler):
                 self.answer()
 
 
-class QueuedPromptHandler(_NotebookHandler):
+class QueuedPromptHandler(RoomHandler):
     @route
     async def delete(self, chat_id: str, prompt_id: str) -> None:
         async with self.chat(chat_id) as (room, chat):
@@ -113,7 +80,7 @@ class QueuedPromptHandler(_NotebookHandler):
             self.answer()
 
 
-class RecordsHandler(_NotebookHandler):
+class RecordsHandler(RoomHandler):
     @route
     async def get(self, chat_id: str) -> None:
         after = self.get_query_argument("after", "0")
@@ -125,7 +92,7 @@ class RecordsHandler(_NotebookHandler):
             self.answer(ChatRecords(chat=chat.id, records=for_panel(chat.id, records), after=int(after)))
 
 
-class TurnHandler(_NotebookHandler):
+class TurnHandler(RoomHandler):
     @route
     async def get(self, chat_id: str, turn: str) -> None:
         async with self.room() as room:
@@ -134,7 +101,7 @@ class TurnHandler(_NotebookHandler):
             self.answer(ChatRecords(chat=chat_id, records=for_panel(chat_id, records)))
 
 
-class StopHandler(_NotebookHandler):
+class StopHandler(RoomHandler):
     @route
     async def post(self, chat_id: str) -> None:
         async with self.chat(chat_id) as (room, chat):
@@ -142,7 +109,7 @@ class StopHandler(_NotebookHandler):
             self.answer()
 
 
-class AnswersHandler(_NotebookHandler):
+class AnswersHandler(RoomHandler):
     @route
     async def post(self, chat_id: str) -> None:
         async with self.chat(chat_id) as (_, chat):
@@ -150,7 +117,7 @@ class AnswersHandler(_NotebookHandler):
             self.answer()
 
 
-class PostureHandler(_NotebookHandler):
+class PostureHandler(RoomHandler):
     @route
     async def put(self, chat_id: str) -> None:
         async with self.chat(chat_id) as (_, chat):
@@ -158,7 +125,7 @@ class PostureHandler(_NotebookHandler):
             self.answer()
 
 
-class CompactHandler(_NotebookHandler):
+class CompactHandler(RoomHandler):
     @route
     async def post(self, chat_id: str) -> None:
         async with self.chat(chat_id) as (room, chat):
@@ -166,7 +133,7 @@ class CompactHandler(_NotebookHandler):
             self.answer()
 
 
-class RevisionHandler(_NotebookHandler):
+class RevisionHandler(RoomHandler):
     @route
     async def post(self, chat_id: str, turn: str, how: str) -> None:
         async with self.chat(chat_id) as (room, chat):
@@ -174,7 +141,7 @@ class RevisionHandler(_NotebookHandler):
             self.answer()
 
 
-class BlobHandler(_NotebookHandler):
+class BlobHandler(RoomHandler):
     @route
     async def get(self, digest: str) -> None:
         async with self.room() as room:
@@ -192,18 +159,17 @@ class BlobHandler(_NotebookHandler):
         await self.finish(set_content_type=plain)
 
 
-_CHAT = r"chats/([\w-]+)"
 ROUTES: list[tuple[str, type[Handler]]] = [
     ("notebook", NotebookHandler),
     ("prompts", PromptsHandler),
     ("prompt-cells", PromptCellsHandler),
-    (rf"{_CHAT}/prompts/([\w-]+)", QueuedPromptHandler),
-    (f"{_CHAT}/records", RecordsHandler),
-    (f"{_CHAT}/stop", StopHandler),
-    (f"{_CHAT}/answers", AnswersHandler),
-    (f"{_CHAT}/posture", PostureHandler),
-    (f"{_CHAT}/compact", CompactHandler),
-    (rf"{_CHAT}/turns/(\d{{1,9}})", TurnHandler),
-    (rf"{_CHAT}/turns/(\d{{1,9}})/(undo|tidy)", RevisionHandler),
+    (rf"{CHAT_ROUTE}/prompts/([\w-]+)", QueuedPromptHandler),
+    (f"{CHAT_ROUTE}/records", RecordsHandler),
+    (f"{CHAT_ROUTE}/stop", StopHandler),
+    (f"{CHAT_ROUTE}/answers", AnswersHandler),
+    (f"{CHAT_ROUTE}/posture", PostureHandler),
+    (f"{CHAT_ROUTE}/compact", CompactHandler),
+    (rf"{CHAT_ROUTE}/turns/(\d{{1,9}})", TurnHandler),
+    (rf"{CHAT_ROUTE}/turns/(\d{{1,9}})/(undo|tidy)", RevisionHandler),
     ("blobs/([0-9a-f]{64})", BlobHandler),
 ]

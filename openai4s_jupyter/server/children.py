@@ -15,16 +15,16 @@ from ..engine.delegation import identity_of
 from ..ledger.roster import ROSTER_TYPES, Roster
 from ..notebook.format import read_notebook
 from ..notebook.frames import FrameDocument
-from .chats import _CHAT, _NotebookHandler
 from .child_wire import ChildRequest, Continuation, SavedNotebook, Steering
 from .handler import Handler, route
 from .room import Room
+from .room_handler import CHAT_ROUTE, RoomHandler
 from .wire import Prompt
 
 _SHOWN_CHARACTERS = 2000
 
 
-class _ChildHandler(_NotebookHandler):
+class _ChildHandler(RoomHandler):
     async def roster(self, room: Room, chat: Chat) -> Roster:
         """From the ledger, which also knows what other processes did."""
         await room.bench.refresh()
@@ -116,9 +116,9 @@ class FrameNotebookHandler(_ChildHandler):
         return origin.name, notebook
 
 
-_CHILD = rf"{_CHAT}/children/([\w-]+)"
+_CHILD = rf"{CHAT_ROUTE}/children/([\w-]+)"
 ROUTES: list[tuple[str, type[Handler]]] = [
-    (f"{_CHAT}/children", ChildrenHandler),
+    (f"{CHAT_ROUTE}/children", ChildrenHandler),
     (f"{_CHILD}/stop", StopChildHandler),
     (f"{_CHILD}/messages", SteerChildHandler),
     (f"{_CHILD}/continue", ContinueChildHandler),

@@ -19,9 +19,9 @@ from ..workflow.reading import read_text
 from ..workflow.runner import Caller, Launch, budget_of
 from ..workflow.state import RunState
 from ..workflow.templates import template
-from .chats import _NotebookHandler
 from .handler import Handler, route
 from .room import Room
+from .room_handler import RoomHandler
 from .workflow_wire import (
     DeliveryRequest,
     RunMessage,
@@ -34,7 +34,7 @@ from .workflow_wire import (
 )
 
 
-class _WorkflowHandler(_NotebookHandler):
+class _WorkflowHandler(RoomHandler):
     def locate(self, path: str) -> Path:
         """No link leads out of Jupyter's root either."""
         file = self.service.visible(path)

@@ -14,7 +14,7 @@ from openai4s_jupyter.inkernel import protocol
 from openai4s_jupyter.ledger.journal import Journal
 from openai4s_jupyter.ledger.redaction import Redactor
 from openai4s_jupyter.notebook.format import Marks
-from tests.agents import cell, code_of, finish, read_notebook, write_notebook
+from tests.agents import cell, code_of, finish, read_notebook, use, write_notebook
 from tests.live_server import scratch_environment
 from tests.magic.front_end import LOAD, front_end, text_of
 from tests.scripted import Hold, ScriptedModel
@@ -225,3 +225,10 @@ def test_a_cell_waits_for_a_slow_server_whose_tab_has_answered(front, workspace)
     client.get_shell_msg(timeout=30)
     front.run(f"{magic}.time = time")
     assert entered.get("request_id")
+
+
+def test_the_line_can_keep_images_from_a_model_that_takes_them(front, model, workspace):
+    (workspace / "plot.png").write_bytes(b"\x89PNG")
+    model.add(use("read_file", path="plot.png"), finish())
+    assert front.run(prompt(model, "Look.", "--approve all --no-vision")).error is None
+    assert len(model.requests) == 2 and "data:image/png" not in str(model.requests)

@@ -332,3 +332,14 @@ def test_other_processes_pause_stop_and_kill_a_run_that_then_finishes(troupe, tm
     assert main(["workflow", "events", "--follow", *notebook[:2]]) == 0
     kinds = [json.loads(line)["event"]["type"] for line in capsys.readouterr().out.splitlines()]
     assert (kinds.count("hop_ended"), kinds[-1]) == (9, "turn_ended")
+
+
+@pytest.mark.parametrize("vision", [True, False])
+async def test_a_reopened_run_remembers_whether_its_model_is_sent_images(stage, troupe, tmp_path, vision):
+    (tmp_path / "plot.png").write_bytes(b"\x89PNG")
+    troupe.add(main=[use("request_user", message="Which?"), use("read_file", path="plot.png"), complete()])
+    await stage.run(team({}), options={"vision": vision})
+    async with WorkflowRun(tmp_path / "run.ipynb", resume=True) as run:
+        await run.respond("The plot.")
+        await run.wait()
+    assert ("data:image/png" in str(troupe.requests["main"])) == vision
