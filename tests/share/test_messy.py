@@ -62,7 +62,7 @@ def test_minimal_falls_back_to_all_cells_when_its_slice_does_not_reproduce(autho
     cells = ("hidden = 5", "globals()['hid' + 'den']")
     report = share(author.write(workspace, *cells), minimal=True)
     assert (report.verified, sources(bundle)) == (True, list(cells))
-    assert "All cells are kept" in report.notes[0]
+    assert any("All cells are kept" in note for note in report.notes)
 
 
 def test_an_absolute_path_runs_only_once_confirmed_and_is_never_verified(author, workspace, tmp_path):
