@@ -3,9 +3,16 @@
 import { PageConfig } from '@jupyterlab/coreutils';
 import { useReducer } from 'react';
 
+export interface Message {
+  id: string;
+  text: string;
+}
+
 /** It outlasts the tab. */
 export interface Remembered {
   text?: string;
+  /** Sent, and not yet known to have arrived. */
+  sending?: Message[];
   /** `null` is a new chat. Without a choice, the latest is shown. */
   chat?: string | null;
 }
@@ -41,9 +48,13 @@ export function recall(path: string): Remembered {
 }
 
 export function remember(path: string, change: Remembered): void {
-  const { text, chat } = { ...recall(path), ...change };
-  write('localStorage', path, text || chat !== undefined ? JSON.stringify({ text, chat }) : undefined);
+  const all = { ...recall(path), ...change };
+  const isEmpty = !all.text && !all.sending?.length && all.chat === undefined;
+  write('localStorage', path, isEmpty ? undefined : JSON.stringify(all));
 }
+
+/** A path is a key too, and never has two slashes in a row. */
+export const keyOf = (kind: string, path: string): string => `${kind}//${path}`;
 
 export function kept<T>(key: string): T | undefined {
   if (!inPage.has(key)) {
@@ -54,11 +65,16 @@ export function kept<T>(key: string): T | undefined {
 
 /**
  * In the tab's own storage, where bulky things cannot crowd out anyone's message. The fields named in
- * `secrets` are not stored, and so last only as long as the page. `null` forgets.
+ * `secrets`, and the password and query of a `url`, last only as long as the page. `null` forgets.
  */
 export function keep(key: string, value: unknown, secrets: string[] = []): void {
   inPage.set(key, value ?? undefined);
-  const withoutSecrets = (name: string, field: unknown) => (secrets.includes(name) ? undefined : field);
+  const withoutSecrets = (name: string, field: unknown) =>
+    secrets.includes(name)
+      ? undefined
+      : name === 'url'
+        ? String(field).replace(/(\/\/).*@|\?.*/g, '$1')
+        : field;
   write('sessionStorage', key, value === null ? undefined : JSON.stringify(value, withoutSecrets));
 }
 

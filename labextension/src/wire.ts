@@ -1391,6 +1391,10 @@ export interface Meter {
  */
 export interface RunMark {
   status: 'running' | 'paused' | 'awaiting_user' | 'interrupted' | 'cancelled' | 'completed';
+  /**
+   * Once it is completed.
+   */
+  task_status: ('completed' | 'partial' | 'blocked' | 'failed') | null;
   file: string;
   /**
    * Changes whenever the run's view does.

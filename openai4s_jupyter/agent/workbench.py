@@ -10,8 +10,9 @@ from functools import partial
 from typing import Literal
 
 from ..engine.errors import ConflictError, NotFoundError, UserError
-from ..engine.events import ChatDeleted, PromptQueued, PromptWithdrawn, Record, TurnEnded
+from ..engine.events import ChatDeleted, PromptQueued, PromptWithdrawn, Record, TurnEnded, TurnStarted
 from ..engine.live import Live
+from ..engine.runs import RunSignalled
 from ..engine.stop import Stop, StoppedError
 from ..ledger.journal import Journal
 from ..notebook.document import Document
@@ -121,6 +122,17 @@ class Workbench:
                     chat.frame.steer(order.text, prompt_id=order.id)
                 await self.journal.commit()
             return None
+
+    async def recipient(self, prompt_id: str) -> str:
+        """The chat that was given a prompt, which may be on its way in just now."""
+        async with self._admitting:
+            records = await self.journal.records(types=("prompt_queued", "turn_started", "run_signalled"))
+        for record in records:
+            match record.event:
+                case PromptQueued(prompt_id=given) | TurnStarted(prompt_id=given) | RunSignalled(id=given):
+                    if given == prompt_id:
+                        return record.chat
+        raise NotFoundError("No chat has been given that prompt.")
 
     async def withdraw(self, chat: Chat, prompt_id: str) -> None:
         if prompt_id not in chat.queued:

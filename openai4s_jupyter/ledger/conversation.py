@@ -10,6 +10,8 @@ from ..engine.values import Passage, Value
 SPOKEN_TYPES = ("branched", "turn_started", "steered", "steering_read", "replied", "turn_ended")
 
 _CONTEXT_CHARACTERS = 40
+# Code, emphasis and headings. The stars in `x**2 + y**2` are none of these.
+_MARKED = re.compile(r"`([^`\n]+)`|(?<![\w*)])(\*{1,3})(?=\S)([^*\n]+)(?<=\S)\2(?![\w*])|^#{1,6} ", re.MULTILINE)
 
 
 class Hit(Value):
@@ -57,16 +59,20 @@ def _answer(completion: Completion) -> str:
     return "\n\n".join((completion.summary, *parts))
 
 
+def _plain(text: str) -> str:
+    return _MARKED.sub(lambda marked: marked[1] or _plain(marked[3] or ""), text) if text else ""
+
+
 def search(records: Iterable[Record], words: str) -> list[Hit]:
-    """The words in that order, in any case."""
-    wanted = re.compile(r"\s+".join(map(re.escape, words.split())), re.IGNORECASE)
+    """The words in that order, in any case, and without the marks of Markdown."""
+    wanted = re.compile(r"\s+".join(map(re.escape, _plain(words).split())), re.IGNORECASE)
     conversation, hits = Conversation(), dict[str, Hit]()
     for record in records:
         for passage in () if record.chat in hits else conversation.hear(record):
-            if found := wanted.search(passage.text):
+            if found := wanted.search(text := _plain(passage.text)):
                 start, end = found.span()
-                before = "…" * (start > _CONTEXT_CHARACTERS) + passage.text[:start][-_CONTEXT_CHARACTERS:]
-                after = passage.text[end : end + 3 * _CONTEXT_CHARACTERS]
+                before = "…" * (start > _CONTEXT_CHARACTERS) + text[:start][-_CONTEXT_CHARACTERS:]
+                after = text[end : end + 3 * _CONTEXT_CHARACTERS]
                 hits[record.chat] = Hit(chat=record.chat, turn=record.turn, before=before, match=found[0], after=after)
                 break
     return list(hits.values())

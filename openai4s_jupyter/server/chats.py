@@ -48,6 +48,11 @@ class PromptsHandler(RoomHandler):
                 await room.bench.submit(chat, self.order(prompt, prelude))
             self.answer(Accepted(chat=chat.id))
 
+    @route
+    async def get(self) -> None:
+        async with self.room() as room:
+            self.answer(Accepted(chat=await room.bench.recipient(self.get_query_argument("id"))))
+
 
 class PromptCellsHandler(RoomHandler):
     @route

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from ..engine.cells import Cell
+from ..engine.completion import TaskStatus
 from ..engine.events import ROOT_FRAME, Record
 from ..engine.live import Drafted, OutputsStreamed, Waiting
 from ..engine.values import Image, Meter, Mode, Posture, StopReason, Value
@@ -89,6 +90,8 @@ class RunMark(Value):
     """A chat is a workflow's run."""
 
     status: RunStatus
+    task_status: TaskStatus | None
+    """Once it is completed."""
     file: str
     version: int
     """Changes whenever the run's view does."""

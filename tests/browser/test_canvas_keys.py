@@ -56,10 +56,13 @@ def test_a_workflow_is_built_moved_undone_and_run_by_keyboard(server, model, ope
     reach(canvas.field("Batch size"))
     keys.type("1")
     expect(canvas.loop).to_contain_text("batch of 1")
+    # Tab passes through the problems, so they must not change under it.
+    expect(canvas.problems).to_have_count(0)
 
     keys.press("Escape")
     keys.press("Delete")
     expect(canvas.loop).to_have_count(0)
+    expect(canvas.problems).to_contain_text("b has no edge")
     reach(canvas.node("b"), "Shift+Tab")
     keys.press("Space")
     keys.press("Delete")
@@ -67,6 +70,7 @@ def test_a_workflow_is_built_moved_undone_and_run_by_keyboard(server, model, ope
     for _ in range(2):
         keys.press("Control+z")
     expect(canvas.loop).to_contain_text("batch of 1")
+    expect(canvas.problems).to_have_count(0)
     reach(canvas.node("b"), "Shift+Tab")
     keys.press("Enter")
     press("a (Loop loop-1)")
@@ -82,7 +86,6 @@ def test_a_workflow_is_built_moved_undone_and_run_by_keyboard(server, model, ope
     keys.type("mass")
     keys.press("Escape")
     press("Run…", "Shift+Tab")
-    expect(canvas.problems).to_have_count(0)
     press("Start")
     expect(canvas.root.get_by_role("status")).to_have_text("Completed 3 turns")
     expect(canvas.node("b")).to_have_accessible_name(re.compile("^b; 1 turn"))

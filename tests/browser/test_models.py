@@ -18,12 +18,13 @@ def lab(tmp_path, open_lab):
 
 def test_a_model_is_set_up_tested_used_moved_and_deleted(lab, model):
     card = lab.panel.get_by_role("region", name="Set up a model")
-    card.get_by_label("URL").fill(model.url)
+    card.get_by_label("URL").fill(model.url.replace("//", "//me:typed-secret@") + "?key=typed-secret")
     card.get_by_label("API key").fill("typed-secret")
     for button in ("Agent settings", "Close settings"):
         lab.button(button).click()
     stored = lab.page.evaluate("JSON.stringify([sessionStorage, localStorage])")
     assert model.url in stored and "typed-secret" not in stored
+    card.get_by_label("URL").fill(model.url)
     assert model.visits == []
     lab.button("List").click()
     expect(card.get_by_label("Model", exact=True)).to_have_value("scripted")

@@ -69,7 +69,13 @@ def test_stop_ends_a_stream_a_retry_wait_and_a_question_and_holds_queued_prompts
     lab.button("Send now").click()
     expect(lab.panel.locator(".oa-waiting")).to_contain_text(re.compile("again|retry", re.I))
     expect(queued).to_have_count(0)
+    for view in ("New chat", "Search and manage chats", "Artifacts", "Agent settings"):
+        lab.button(view).click()
+        expect(lab.panel.get_by_role("group", name="Running turn")).to_have_text("FirstRunningStop")
     lab.button("Stop").click()
+    expect(lab.button("Stop")).to_have_count(0)
+    lab.button("Close settings").click()
+    lab.panel.locator(".oa-chat-open").click()
     lab.ended("cancelled", turn=2)
 
     model.add(run("x = 1"))
@@ -198,15 +204,19 @@ def test_model_text_runs_no_script_and_fetches_nothing(server, model, open_lab):
 
 
 def test_the_input_keeps_its_draft_and_ignores_the_enter_of_an_input_method(server, model, open_lab):
-    model.add(run("print('yours')", "Try this."))
+    model.add("Heard.", run("print('yours')", "Try this."))
     lab = open_lab(server, server.new_notebook("pass"))
-    lab.page.route("**/prompts?*", lambda _never_answered: None)
-    lab.ask("on its way", "Read-only")
+    lab.page.route("**/prompts?path=*", lambda never_answered: never_answered.fetch())
+    lab.ask("arrived", "Read-only")
+    expect(lab.panel.get_by_label("Chats of this notebook")).to_contain_text("arrived")
+    lab.ask("on its way")
     expect(lab.input).to_have_value("")
     lab.input.fill("draft ")
     lab.load()
-    lab.page.unroute("**/prompts?*")
+    lab.page.unroute("**/prompts?path=*")
     expect(lab.input).to_have_value("on its way\ndraft ")
+    expect(lab.panel.locator(".oa-prompt")).to_have_text("arrived")
+    lab.button("New chat").click()
     lab.input.fill("draft ")
     lab.input.press("End")
     keyboard = lab.page.context.new_cdp_session(lab.page)

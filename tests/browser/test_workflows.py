@@ -118,7 +118,8 @@ def test_a_foreign_file_is_rebound_for_its_run_and_a_reconfiguration_shows_as_a_
         changes = {"agents": {"a": {"instructions": "Weigh twice."}}}
         return use("apply_workflow", base_hash=base, changes=json.dumps(changes), rationale="Once was not enough.")
 
-    model.add(finish(), propose, route("a"), finish(), complete())
+    give_up = use("complete_project", rationale="The scale is broken.", task_status="failed")
+    model.add(finish(), propose, route("a"), finish(), give_up)
     lab = open_lab(server)
     canvas = Canvas(lab)
     lab.command("docmanager:open", path=str(file.relative_to(server.root)))
@@ -134,7 +135,9 @@ def test_a_foreign_file_is_rebound_for_its_run_and_a_reconfiguration_shows_as_a_
     canvas.field("Requirement").fill("Find the mass.")
     expect(canvas.field("a.harness")).to_have_value("openai4s")
     canvas.press("Rebind and start")
-    expect(canvas.root.get_by_role("status")).to_have_text("Completed 5 turns")
+    expect(canvas.root.get_by_role("status")).to_have_text("Failed 5 turns")
+    lab.button("Search and manage chats").click()
+    expect(lab.panel.locator(".oa-chat-list .oa-actions")).to_have_text("Failed")
     expect(canvas.side.locator("ins").filter(has_text="Weigh twice.")).to_be_visible()
     saved = json.loads(file.read_text(encoding="utf-8-sig"))
     assert (saved["name"], saved["agents"]["a"]) == ("Kept", {"harness": "foreign"})

@@ -171,7 +171,8 @@ def test_a_branch_has_the_history_before_its_turn_and_outlives_its_source(notebo
 def test_chats_are_renamed_searched_and_exported(notebook, model, server):
     chat = notebook()
     source = "print('``' + '`', 6 * 7)"
-    model.add(cell(source), finish("The Größe\nis known. ![x](http://example.invalid/x)", findings=["One (1+)"]), "No.")
+    model.add(cell(source), finish("The Größe\nis known. ![x](http://example.invalid/x)", findings=["One (1+)"]))
+    model.add("## No\nThe *mass* is **`42`**, or x**2 + y**2, a * b * c.")
     chat.turn("Measure it")
     with closing(other_chat(chat)) as second:
         second.turn("Unrelated")
@@ -182,6 +183,8 @@ def test_chats_are_renamed_searched_and_exported(notebook, model, server):
     for words, matches in (("GRÖßE is", ["Größe\nis"]), ("(1+", ["(1+"]), ("%", []), ("summary", [])):
         hits = server.api("GET", "chats", chat.path, q=words).json()
         assert [(hit["chat"], hit["turn"], hit["match"]) for hit in hits] == [(chat.chat, 1, text) for text in matches]
+    [hit] = server.api("GET", "chats", chat.path, q="mass is 42").json()
+    assert (hit["before"], hit["match"], hit["after"]) == ("No\nThe ", "mass is 42", ", or x**2 + y**2, a * b * c.")
     assert chat.api("GET", "markdown").text == (
         f"# Sizes 2027\n\n## You\n\nMeasure it\n\n## Agent\n\n```python\n{source}\n```\n\n````text\n``` 42\n````\n\n"
         "The Größe\nis known. !\u2060[x](http://example.invalid/x)\n\n**Findings**\n\n- One (1+)\n"

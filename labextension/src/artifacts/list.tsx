@@ -3,7 +3,7 @@
 import { caretLeftIcon, fileIcon } from '@jupyterlab/ui-components';
 import React, { useEffect, useRef, useState } from 'react';
 
-import { useSession, useTrans } from '../panel/context';
+import { useTrans } from '../panel/context';
 import { ActionButton, Failure, Fold } from '../panel/controls';
 import { Filter } from '../panel/fields';
 import { isEscape } from '../panel/keys';
@@ -18,7 +18,6 @@ const PAGE = 30;
 
 export function Artifacts({ onClose }: { onClose: () => void }) {
   const trans = useTrans();
-  const session = useSession();
   const [choice, choose] = useState<Choice | null>(null);
   const node = useRef<HTMLElement>(null);
   // The button that led here is gone, and the keyboard's place would go with it.
@@ -36,7 +35,6 @@ export function Artifacts({ onClose }: { onClose: () => void }) {
         <caretLeftIcon.react tag="span" />
         {choice ? trans.__('All artifacts') : trans.__('Back to the chat')}
       </ActionButton>
-      <Failure error={session.error} />
       {choice ? <History key={choice.path} choice={choice} choose={choose} /> : <Files choose={choose} />}
     </section>
   );

@@ -102,6 +102,7 @@ export class Session {
     if (!this.shown) {
       this.shown = true;
       void this.socket.wake();
+      this.outbox.recover();
       this.watch();
     }
   }

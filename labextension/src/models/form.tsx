@@ -14,7 +14,7 @@ import { blank, formOf, valuesOf, type Values } from './values';
 
 /** What has been typed in the form of a profile, or of a new one. `null` is a closed form. */
 export function useTyped(editing: ProfileView | null) {
-  return useKept<Partial<Values>>(`model ${editing?.settings.name ?? ''}`, ['key', 'headers']);
+  return useKept<Partial<Values>>(`model ${editing?.settings.name ?? ''}`, ['key', 'headers', 'body']);
 }
 
 interface Props {

@@ -8,6 +8,7 @@ import type { Completion } from '../wire';
 import { useServices, useSession, useTrans } from './context';
 import { Rows } from './controls';
 import { Data } from './data';
+import { shortfall } from './ending';
 import { FigureLink, FiguresContext } from './figures';
 import { Markdown } from './markdown';
 import { openFile, workspacePath } from './navigate';
@@ -19,12 +20,7 @@ export function AnswerCard({ completion }: { completion: Completion }) {
   const session = useSession();
   const figures = useContext(FiguresContext);
   const { summary, output, task_status } = completion;
-  const heading = {
-    completed: trans.__('Answer'),
-    partial: trans.__('Partly done'),
-    blocked: trans.__('Blocked'),
-    failed: trans.__('Failed')
-  }[task_status];
+  const heading = shortfall(trans, task_status) ?? trans.__('Answer');
   // A metric is a number here, so "2.50" or "1e-05" in its figure is not how we would write it.
   const metrics = Object.entries(completion.metrics).map(([name, value]): [string, ReactNode] => {
     const figure = figures.find(figure => Number(figure.text) === value);

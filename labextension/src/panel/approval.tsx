@@ -20,14 +20,19 @@ export function Approval({ question }: { question: Question }) {
   const [note, setNote] = useKept<string>(`note ${question.id}`);
   /** An edit that comes back with its card must not take the focus from what the user is typing. */
   const editPressed = useRef(false);
-  const answer = (choice: Answer['choice']) =>
-    session.command('POST', 'answers', {
+  const answer = async (choice: Answer['choice']) => {
+    const answered = await session.command('POST', 'answers', {
       question_id: question.id,
       digest: question.digest,
       choice,
       source: choice === 'deny' || edited === source ? null : edited,
       note: note ?? ''
     } satisfies Answer);
+    if (answered) {
+      setEdited(null);
+      setNote(null);
+    }
+  };
   const toggleEditing = () => {
     editPressed.current = true;
     setEdited(edited === null ? source : null);

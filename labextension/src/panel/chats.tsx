@@ -7,7 +7,8 @@ import React, { useEffect, useState } from 'react';
 import type { ChatSummary, Hit } from '../wire';
 import { deleteChat, exportChat, renameChat } from './chatActions';
 import { useServices, useSession, useTrans } from './context';
-import { Failure, IconButton } from './controls';
+import { ActionButton, Failure, IconButton } from './controls';
+import { shortfall } from './ending';
 import { Filter } from './fields';
 import { isEscape } from './keys';
 import { useLoaded } from './requests';
@@ -17,7 +18,38 @@ const LONGEST_SEARCH = 200;
 
 function useStatus(): (chat: ChatSummary) => string {
   const trans = useTrans();
-  return chat => (chat.question ? trans.__('needs an answer') : chat.running ? trans.__('running') : '');
+  return ({ question, running, run }) =>
+    question
+      ? trans.__('Needs an answer')
+      : running
+        ? trans.__('Running')
+        : (shortfall(trans, run?.task_status) ?? '');
+}
+
+/** Stop, for wherever the input box does not offer it. A notebook has one turn at a time. */
+export function RunningChat() {
+  const trans = useTrans();
+  const session = useSession();
+  const status = useStatus();
+  const chat = session.state?.chats.find(chat => chat.running);
+  if (!chat) {
+    return null;
+  }
+  const show = () => {
+    session.choose(chat.id);
+    session.inputWanted.emit();
+  };
+  return (
+    <div className="oa-running" role="group" aria-label={trans.__('Running turn')}>
+      <button type="button" className="oa-chat-open" title={trans.__('Show this chat')} onClick={show}>
+        <strong>{chat.title}</strong>
+        <span className="oa-quiet">{status(chat)}</span>
+      </button>
+      <ActionButton onClick={() => session.attempt(() => session.request('POST', `chats/${chat.id}/stop`))}>
+        {trans.__('Stop')}
+      </ActionButton>
+    </div>
+  );
 }
 
 export function ChatSwitcher() {

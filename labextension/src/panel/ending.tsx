@@ -4,7 +4,7 @@ import type { TranslationBundle } from '@jupyterlab/translation';
 import React from 'react';
 
 import type { Turn } from '../chat/turn';
-import type { TurnEnded, TurnRevised } from '../wire';
+import type { Completion, TurnEnded, TurnRevised } from '../wire';
 import { useSession, useTrans } from './context';
 import { ActionButton, Bullets, Notice } from './controls';
 import { duration, spent } from './format';
@@ -19,6 +19,19 @@ export function heading(trans: TranslationBundle, reason: TurnEnded['stop_reason
     quota: trans.__('Quota reached')
   };
   return headings[reason];
+}
+
+/** Nothing for a task that is done. */
+export function shortfall(
+  trans: TranslationBundle,
+  status?: Completion['task_status'] | null
+): string | undefined {
+  return {
+    completed: undefined,
+    partial: trans.__('Partly done'),
+    blocked: trans.__('Blocked'),
+    failed: trans.__('Failed')
+  }[status ?? 'completed'];
 }
 
 export function StopNotice({ turn, end, isLast }: { turn: Turn; end: TurnEnded; isLast: boolean }) {

@@ -8,7 +8,7 @@ import type { Session } from '../chat/session';
 import { Artifacts } from '../artifacts/list';
 import { Jobs } from '../jobs/list';
 import { RunPanel } from '../workflow/run';
-import { ChatList, ChatSwitcher } from './chats';
+import { ChatList, ChatSwitcher, RunningChat } from './chats';
 import { Composer } from './composer';
 import { SessionContext, useServices, useSignal } from './context';
 import { IconButton, Notice } from './controls';
@@ -90,16 +90,14 @@ export function Panel({ session }: { session: Session | null }) {
       ) : session && view === 'artifacts' ? (
         <Artifacts key={session.path} onClose={() => setView('chat')} />
       ) : session?.listsChats ? (
-        <>
-          <ChatList />
-          <Troubles />
-        </>
+        <ChatList />
       ) : session ? (
         <React.Fragment key={session.views[0]?.id}>
           <ChatSwitcher />
           <Conversation key={session.chat} />
           <Jobs />
           <RunPanel />
+          {!session.running && <RunningChat />}
           <Troubles />
           <Gauges />
           <Composer onManageModels={() => setView('settings')} />
@@ -109,6 +107,12 @@ export function Panel({ session }: { session: Session | null }) {
           <h3>{trans.__('No notebook is open')}</h3>
           <p>{trans.__('Open or create a notebook, and the agent will work in it.')}</p>
         </div>
+      )}
+      {session && (view !== 'chat' || session.listsChats) && (
+        <>
+          <Troubles />
+          <RunningChat />
+        </>
       )}
     </SessionContext.Provider>
   );

@@ -69,8 +69,8 @@ export function TurnPrompt({ turn, revealed }: { turn: Turn; revealed: StepAddre
   const trans = useTrans();
   const session = useSession();
   const { prompt, prompt_id } = turn.start;
-  const [edited, setEdited] = useKept<string>(`branch ${session.chat} ${prompt_id}`);
-  const [fewer, setImages] = useKept<Image[]>(`branch images ${session.chat} ${prompt_id}`);
+  const [edited, setEdited] = useKept<string>(`branch ${session.chat} ${turn.number}`);
+  const [fewer, setImages] = useKept<Image[]>(`branch images ${session.chat} ${turn.number}`);
   const images = fewer ?? session.transcript.images.get(prompt_id) ?? [];
   const editPressed = useRef(false);
   const node = useRef<HTMLDivElement>(null);

@@ -5,7 +5,7 @@ import React from 'react';
 import { ActionButton, Failure, Notice } from '../panel/controls';
 import { Source } from '../panel/fields';
 import { useAttempt } from '../panel/requests';
-import { useKept } from '../storage';
+import { keyOf, useKept } from '../storage';
 import type { Pushed } from '../wire';
 import type { ShareClient } from './client';
 
@@ -19,7 +19,9 @@ export function Publish({
   verified: boolean;
 }) {
   const { trans } = client;
-  const [typed, setTyped] = useKept<{ remote: string; branch: string }>(`publish ${client.path}`, ['remote']);
+  const [typed, setTyped] = useKept<{ remote: string; branch: string }>(keyOf('publish', client.path), [
+    'remote'
+  ]);
   const { remote = '', branch = 'main' } = typed ?? {};
   const { busy, error, result: pushed, run } = useAttempt<Pushed | null>();
   const push = (event: React.FormEvent) => {

@@ -7,13 +7,13 @@ import { useServices } from '../panel/context';
 import { ActionButton, Failure } from '../panel/controls';
 import { Text } from '../panel/fields';
 import { useAttempt } from '../panel/requests';
-import { useKept } from '../storage';
+import { keyOf, useKept } from '../storage';
 import type { MemoryEdit, MemoryView } from '../wire';
 
 export function Memory({ memory, path, reload }: { memory: MemoryView; path: string; reload: () => void }) {
   const { trans, request } = useServices();
   const { scope, file, text } = memory;
-  const [edit, setEdit] = useKept<MemoryEdit>(`memory ${scope === 'personal' ? '' : path}`);
+  const [edit, setEdit] = useKept<MemoryEdit>(keyOf('memory', scope === 'personal' ? '' : path));
   const { error, run, clear } = useAttempt();
   const end = () => {
     clear();

@@ -5,7 +5,7 @@ import React, { useMemo } from 'react';
 import { useTrans } from '../panel/context';
 import { ActionButton, Fold } from '../panel/controls';
 import { spent } from '../panel/format';
-import { useKept } from '../storage';
+import { keyOf, useKept } from '../storage';
 import type { DraftRequest, Recommendation } from '../wire';
 import { Consult, Requirement, useTyped } from './consulting';
 import { namesOf, own, parse } from './document';
@@ -13,7 +13,7 @@ import type { Editor } from './editor';
 import { Graph } from './graph';
 import { Screen } from './screen';
 
-export const useDrafted = (path: string) => useKept<Recommendation>(`draft ${path}`);
+export const useDrafted = (path: string) => useKept<Recommendation>(keyOf('draft', path));
 
 export function Drafting({ path, editor, onClose }: { path: string; editor: Editor; onClose: () => void }) {
   const trans = useTrans();

@@ -11,7 +11,7 @@ import { useServices } from '../panel/context';
 import { ActionButton, Failure, Fold, Notice } from '../panel/controls';
 import { binder, Choice, Count, Lines, Text } from '../panel/fields';
 import { useAttempt } from '../panel/requests';
-import { useKept } from '../storage';
+import { keyOf, useKept } from '../storage';
 import type { RunRequest, RunView, WorkflowCheck } from '../wire';
 import { ModelLine, Requirement, useTyped } from './consulting';
 import type { Notebooks } from './notebooks';
@@ -36,7 +36,7 @@ export function Launch({ context, notebooks, check: { lacks, faults }, onStarted
     tokens: 5_000_000,
     rebound: {} as Record<string, string>
   };
-  const [typed, setTyped] = useKept<Partial<typeof usual>>(`launch ${path}`);
+  const [typed, setTyped] = useKept<Partial<typeof usual>>(keyOf('launch', path));
   const form = { ...usual, ...typed };
   const bind = binder(form, change => setTyped({ ...typed, ...change }));
   const { error, run } = useAttempt();
@@ -65,6 +65,8 @@ export function Launch({ context, notebooks, check: { lacks, faults }, onStarted
       idle_seconds: null
     };
     notebooks.show(session, (await request<RunView>('POST', about(session.path, 'runs'), body)).id);
+    // The next run has its own inputs and its own approval.
+    setTyped(null);
     onStarted();
   };
 

@@ -10,6 +10,7 @@ import type { Session } from '../chat/session';
 import { Diff } from '../panel/code';
 import { useServices, useSession, useTrans } from '../panel/context';
 import { ActionButton, CancelButton, Fold, IconButton, Notice } from '../panel/controls';
+import { shortfall } from '../panel/ending';
 import { Markdown } from '../panel/markdown';
 import { openFile } from '../panel/navigate';
 import { useRoute } from '../panel/requests';
@@ -59,12 +60,12 @@ export function RunBar({ run }: { run: RunView }) {
     awaiting_user: trans.__('Waiting for your reply'),
     interrupted: trans.__('Interrupted at %1', run.agent),
     cancelled: trans.__('Cancelled'),
-    completed: trans.__('Completed')
+    completed: shortfall(trans, run.completion?.task_status) ?? trans.__('Completed')
   }[run.status];
   const rests = run.status === 'paused' || run.status === 'interrupted';
   const chosen = models.current?.settings.name;
   return (
-    <div className="oa-run-bar oa-actions" data-status={run.status}>
+    <div className="oa-run-bar oa-actions" data-status={run.completion?.task_status ?? run.status}>
       <span className="oa-run-state" role="status" title={words}>
         <strong>{words}</strong>{' '}
         {run.trace.length > 0 && (

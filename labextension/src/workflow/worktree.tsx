@@ -89,7 +89,7 @@ export function History({ run, git, route }: Props) {
 
 function PushForm({ run, git: { pushed }, route }: Props) {
   const { trans, request } = useServices();
-  const [typed, setTyped] = useKept<Partial<RunPush>>(`push ${run.id}`, ['remote']);
+  const [typed, setTyped] = useKept<Partial<RunPush>>(`push ${run.id}`, ['remote', 'token_env']);
   const asked = {
     remote: pushed?.remote ?? '',
     branch: pushed?.branch ?? '',
