@@ -3,16 +3,20 @@
 import { PageConfig } from '@jupyterlab/coreutils';
 import { useReducer } from 'react';
 
-export interface Message {
+/** A prompt whose request got no answer. It may have arrived. */
+export interface Unconfirmed {
   id: string;
+  chat: string | null;
   text: string;
+  /** The size of each, by which it is known. */
+  images: number[];
+  instead_of: number | null;
 }
 
 /** It outlasts the tab. */
 export interface Remembered {
   text?: string;
-  /** Sent, and not yet known to have arrived. */
-  sending?: Message[];
+  unconfirmed?: Unconfirmed[];
   /** `null` is a new chat. Without a choice, the latest is shown. */
   chat?: string | null;
 }
@@ -49,7 +53,7 @@ export function recall(path: string): Remembered {
 
 export function remember(path: string, change: Remembered): void {
   const all = { ...recall(path), ...change };
-  const isEmpty = !all.text && !all.sending?.length && all.chat === undefined;
+  const isEmpty = !all.text && !all.unconfirmed?.length && all.chat === undefined;
   write('localStorage', path, isEmpty ? undefined : JSON.stringify(all));
 }
 

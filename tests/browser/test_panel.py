@@ -206,14 +206,15 @@ def test_model_text_runs_no_script_and_fetches_nothing(server, model, open_lab):
 def test_the_input_keeps_its_draft_and_ignores_the_enter_of_an_input_method(server, model, open_lab):
     model.add("Heard.", run("print('yours')", "Try this."))
     lab = open_lab(server, server.new_notebook("pass"))
-    lab.page.route("**/prompts?path=*", lambda never_answered: never_answered.fetch())
+    # Not with `route`, which may let a request go as the page unloads.
+    lab.page.evaluate("""() => void (jupyterapp.serviceManager.serverSettings.fetch = request =>
+      fetch(request).then(answer => request.url.includes('/prompts?') ? new Promise(() => {}) : answer))""")
     lab.ask("arrived", "Read-only")
     expect(lab.panel.get_by_label("Chats of this notebook")).to_contain_text("arrived")
     lab.ask("on its way")
     expect(lab.input).to_have_value("")
     lab.input.fill("draft ")
     lab.load()
-    lab.page.unroute("**/prompts?path=*")
     expect(lab.input).to_have_value("on its way\ndraft ")
     expect(lab.panel.locator(".oa-prompt")).to_have_text("arrived")
     lab.button("New chat").click()

@@ -1,53 +1,55 @@
 /** The message that the user is writing, and those on their way. It is stored until the server has it. */
 
-import { UUID } from '@lumino/coreutils';
+import { ServerConnection } from '@jupyterlab/services';
+import { JSONExt, UUID } from '@lumino/coreutils';
 
-import { keep, kept, keyOf, recall, remember, type Message } from '../storage';
+import { keep, kept, keyOf, recall, remember, type Unconfirmed } from '../storage';
 import type { Accepted, Image, Prompt } from '../wire';
 import type { Session } from './session';
 
+interface Message {
+  text: string;
+  images: Image[];
+}
+
 type Choices = Pick<Prompt, 'posture' | 'mode'>;
 
-const NO_CHOICES: Choices = { posture: null, mode: null };
+const MOST_UNCONFIRMED = 10;
 
-const imagesOf = ({ id }: Message) => kept<Image[]>(keyOf('images', id)) ?? [];
-const contentOf = (text: string, { images, instead_of }: Partial<Prompt>) =>
-  JSON.stringify([text, images, instead_of]);
 const joined = (texts: string[]) => texts.filter(Boolean).join('\n');
 
-export class Outbox {
+export class Outbox implements Message {
   text: string;
   images: Image[];
   /** The posture is that of a chat which the next prompt starts. */
   choices: Choices;
-  private sending: Message[];
-  private beforeReload: Message[];
+  private sending: Message[] = [];
   private last = Promise.resolve(true);
-  private unconfirmed: { id: string; content: string } | null = null;
+  private unconfirmed: Unconfirmed[];
 
   constructor(private session: Session) {
-    const { path } = session;
-    const { text = '', sending = [] } = recall(path);
-    // Another tab may have written since.
+    const { path, context } = session;
+    const { text = '', unconfirmed = [] } = recall(path);
+    // The tab's own comes first, since another tab may have written since.
     this.text = kept<string>(keyOf('text', path)) ?? text;
-    this.sending = sending;
-    this.beforeReload = [...sending];
+    this.unconfirmed = unconfirmed;
     this.images = kept(path) ?? [];
-    this.choices = kept(keyOf('choices', path)) ?? NO_CHOICES;
-    // Another notebook of this name must not find a wide posture chosen.
-    session.context.disposed.connect(() => keep(keyOf('choices', session.path), null));
+    this.choices = kept(keyOf('choices', path)) ?? { posture: null, mode: null };
+    // A later notebook of this name must not find a wide posture chosen.
+    context.disposed.connect(() => keep(keyOf('choices', session.path), null));
   }
 
   type(text: string): void {
     this.text = text;
-    remember(this.session.path, { text, sending: this.sending });
-    keep(keyOf('text', this.session.path), text || null);
+    const unsent = joined([...this.sending, this].map(each => each.text));
+    remember(this.session.path, { text: unsent });
+    keep(keyOf('text', this.session.path), unsent || null);
     this.session.changed.emit();
   }
 
   attach(images: Image[]): void {
     this.images = images;
-    keep(this.session.path, images.length ? images : null);
+    keep(this.session.path, [...this.sending.flatMap(each => each.images), ...images]);
     this.session.changed.emit();
   }
 
@@ -65,95 +67,95 @@ export class Outbox {
   }
 
   /** Sends what is in the input box, and puts it back there if that fails. */
-  submit(steers: boolean): void {
+  async submit(steers: boolean): Promise<void> {
     const { text, images } = this;
     if (text.trim()) {
-      const message = { id: this.idFor(text, { images }), text };
-      this.sending = [...this.sending, message];
+      this.sending.push({ text, images });
       this.attach([]);
-      keep(keyOf('images', message.id), images);
       this.type('');
       // A Skill is loaded when a turn starts.
-      const extras = { id: message.id, images, steers: steers && !text.startsWith('/') };
-      void this.prompt(text, extras).then(arrived => this.settle(message, arrived));
-    }
-  }
-
-  /** Puts back what an earlier page was sending, unless the server has it. */
-  recover(): void {
-    for (const message of this.beforeReload.splice(0)) {
-      this.last = this.last.then(() => this.lookFor(message));
-      void this.last.then(arrived => this.settle(message, arrived));
+      const sent = await this.prompt(text, { images, steers: steers && !text.startsWith('/') });
+      this.sending.shift();
+      this.attach(sent ? this.images : [...images, ...this.images]);
+      this.type(sent ? this.text : joined([text, this.text]));
     }
   }
 
   /** One at a time, so that a second prompt joins the chat that the first one starts. */
   prompt(text: string, extras: Partial<Prompt> = {}): Promise<boolean> {
-    const id = extras.id ?? this.idFor(text, extras);
-    const posted = () => this.session.attempt(() => this.post(text, { ...extras, id }));
-    return (this.last = this.last.then(posted).then(arrived => {
-      this.unconfirmed = arrived ? null : { id, content: contentOf(text, extras) };
-      return arrived;
-    }));
+    return (this.last = this.last.then(() => this.session.attempt(() => this.post(text, extras))));
+  }
+
+  /** Takes out of the input box what did arrive, though a reload or the network lost the answer. */
+  confirm(): void {
+    for (const prompt of this.unconfirmed) {
+      this.last = this.last.then(() => this.lookFor(prompt));
+    }
   }
 
   /** The notebook has another path now. */
   movedFrom(path: string): void {
-    remember(path, { text: '', sending: [] });
+    remember(path, { text: '', unconfirmed: [] });
     [path, keyOf('text', path), keyOf('choices', path)].forEach(key => keep(key, null));
+    this.doubt(this.unconfirmed);
     this.type(this.text);
     this.attach(this.images);
     this.choose({});
   }
 
-  /** A request whose answer was lost may have arrived; under the same id it starts nothing twice. */
-  private idFor(text: string, extras: Partial<Prompt>): string {
-    const { unconfirmed } = this;
-    this.unconfirmed = null;
-    return unconfirmed?.content === contentOf(text, extras) ? unconfirmed.id : UUID.uuid4();
+  private doubt(unconfirmed: Unconfirmed[]): void {
+    this.unconfirmed = unconfirmed.slice(-MOST_UNCONFIRMED);
+    remember(this.session.path, { unconfirmed: this.unconfirmed });
   }
 
-  private settle(message: Message, arrived: boolean): void {
-    const images = imagesOf(message);
-    keep(keyOf('images', message.id), null);
-    this.sending = this.sending.filter(other => other !== message);
-    if (arrived) {
-      remember(this.session.path, { sending: this.sending });
-    } else {
-      this.attach([...images, ...this.images]);
-      this.type(joined([message.text, this.text]));
-    }
-  }
-
-  private async lookFor(message: Message): Promise<boolean> {
+  private async lookFor(prompt: Unconfirmed): Promise<boolean> {
     const { session } = this;
-    const { id, text } = message;
-    try {
-      const { chat } = await session.request<Accepted>('GET', 'prompts', undefined, { id });
-      session.choose(session.chat ?? chat);
-      return true;
-    } catch {
-      this.unconfirmed = { id, content: contentOf(text, { images: imagesOf(message) }) };
-      return false;
+    const { id, chat, text, images } = prompt;
+    const found = await session.request<Accepted>('GET', 'prompts', undefined, { id }).catch(error => {
+      return error instanceof ServerConnection.ResponseError && error.response.status === 404
+        ? null
+        : undefined;
+    });
+    if (found && this.unconfirmed.includes(prompt)) {
+      this.type(`\n${this.text}\n`.replace(`\n${text}\n`, '\n').slice(1, -1));
+      this.attach(this.images.filter(({ data }) => !images.includes(data.length)));
+      this.follow(chat, found);
     }
+    if (found !== undefined) {
+      this.doubt(this.unconfirmed.filter(other => other !== prompt));
+    }
+    return !!found;
   }
 
-  private async post(text: string, extras: Partial<Prompt> & Pick<Prompt, 'id'>): Promise<void> {
+  private async post(text: string, extras: Partial<Prompt>): Promise<void> {
     const { session } = this;
     const { chat } = session;
+    const { images = [], instead_of = null } = extras;
+    const content = { text, images: images.map(({ data }) => data.length), instead_of };
+    // Under the same id it starts nothing twice.
+    const earlier = this.unconfirmed.find(other => JSONExt.deepEqual({ ...other }, { ...other, ...content }));
+    const { id = earlier?.id ?? UUID.uuid4() } = extras;
+    this.doubt([...this.unconfirmed.filter(other => other !== earlier), { id, chat, ...content }]);
     const accepted = await session.request<Accepted>('POST', 'prompts', {
+      id,
       text,
       chat,
       mode: this.choices.mode,
       selected_cell: session.views[0]?.content.activeCell?.model.id ?? null,
       posture: chat ? null : this.choices.posture,
-      images: [],
+      images,
       steers: false,
-      instead_of: null,
+      instead_of,
       ...extras
     } satisfies Prompt);
-    if (session.chat === chat) {
-      session.choose(accepted.chat);
+    this.doubt([]);
+    this.follow(chat, accepted);
+  }
+
+  /** Unless the user has gone to another chat meanwhile. */
+  private follow(from: string | null, { chat }: Accepted): void {
+    if (this.session.chat === from) {
+      this.session.choose(chat);
     }
   }
 }

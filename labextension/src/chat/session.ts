@@ -102,7 +102,6 @@ export class Session {
     if (!this.shown) {
       this.shown = true;
       void this.socket.wake();
-      this.outbox.recover();
       this.watch();
     }
   }
@@ -222,6 +221,7 @@ export class Session {
     const wasListed = !!this.summary;
     Object.assign(this, { state, connected: true, problem: '' });
     if (isNew || reconnected) {
+      this.outbox.confirm();
       this.projection.connected(state.id);
     }
     if ((isNew || wasListed) && this.choice && !state.chats.some(chat => chat.id === this.choice)) {

@@ -18,7 +18,7 @@ export function submit(services: Services, session: Session, steers: boolean): v
     session.outbox.type('');
     command.run?.();
   } else {
-    session.outbox.submit(steers);
+    void session.outbox.submit(steers);
   }
   session.inputWanted.emit();
 }
