@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import islice
@@ -46,12 +47,13 @@ class Workspace:
     def _walk(self) -> Iterator[tuple[str, int]]:
         folders = [self.root]
         for folder in folders:
-            for name in sorted(os.listdir(folder)) if os.access(folder, os.R_OK | os.X_OK) else ():  # noqa: PTH208
-                path = folder / name
-                if path.is_file():
-                    yield path.relative_to(self.root).as_posix(), path.stat().st_size
-                elif path.is_dir() and not (path.is_symlink() or name in _NEVER or _is_not_data(path)):
-                    folders.append(path)
+            for path in sorted(folder.glob("*")):
+                # A temporary file may be gone by now.
+                with suppress(FileNotFoundError, PermissionError):
+                    if path.is_file():
+                        yield path.relative_to(self.root).as_posix(), path.stat().st_size
+                    elif path.is_dir() and not (path.is_symlink() or path.name in _NEVER or _is_not_data(path)):
+                        folders.append(path)
 
     def obstacle(self, name: str) -> str:
         """Why it cannot go into a bundle, and what to do."""

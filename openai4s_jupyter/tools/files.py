@@ -5,6 +5,7 @@ import base64
 import mimetypes
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatch
 from itertools import islice
 from pathlib import Path
@@ -70,12 +71,12 @@ class ListDir(Tool["ListDir.Arguments"]):
                 raise ToolError(f"There is no folder {arguments.path}.")
             with os.scandir(path) as found:
                 entries = sorted((entry for entry in found if entry.name != STATE_FOLDER), key=lambda entry: entry.name)
-            lines = [
-                f"{entry.name}/"
-                if entry.is_dir()
-                else f"{entry.name} ({entry.stat(follow_symlinks=False).st_size:,} bytes)"
-                for entry in entries[:_MOST_ENTRIES]
-            ]
+            lines = []
+            for entry in entries[:_MOST_ENTRIES]:
+                # A temporary file may be gone by now.
+                with suppress(FileNotFoundError):
+                    about = "/" if entry.is_dir() else f" ({entry.stat(follow_symlinks=False).st_size:,} bytes)"
+                    lines.append(entry.name + about)
             lines += [f"… and {len(entries) - _MOST_ENTRIES:,} more"] * (len(entries) > _MOST_ENTRIES)
             return Done("\n".join(lines) or "The folder is empty.", value=[entry.name for entry in entries])
 

@@ -1,11 +1,13 @@
 import json
+import subprocess
+import sys
 from contextlib import suppress
 
 import nbformat
 import pytest
 
 from openai4s_jupyter.llm.profiles import Entry, Profiles, profile_from
-from tests.agents import code_of, finish, read_notebook, scripted_agent, use, write_notebook
+from tests.agents import cell, code_of, finish, read_notebook, scripted_agent, use, write_notebook
 from tests.scripted import Say, call
 
 
@@ -124,6 +126,22 @@ async def test_text_that_is_not_unicode_stops_neither_the_turn_nor_the_ledger(tm
     assert (result.stop_reason, {event.status for event in chat.of("call_ended")}) == ("completed", {"ok"})
     assert "half ?" in chat.results[1]
     assert [chat.notebook.cells[0].outputs[0].text, chat.notebook.cells[1].source] == ["half \ud83d", "y"]
+
+
+async def test_a_folder_is_listed_while_another_program_makes_and_removes_files(tmp_path):
+    churn = (
+        "import os\n"
+        "while True:\n"
+        "    for act in (lambda name: open(name, 'w').close(), os.unlink):\n"
+        "        for number in range(20): act(f'{number}.tmp')"
+    )
+    with subprocess.Popen([sys.executable, "-c", churn], cwd=tmp_path) as other:
+        try:
+            async with scripted_agent(tmp_path) as chat:
+                await chat.run(cell("for _ in range(100): host.list_dir()"), finish())
+        finally:
+            other.kill()
+    assert [event.status for event in chat.of("cell_ended")] == ["ok"]
 
 
 async def test_a_continued_chat_does_not_overwrite_what_the_user_changed_meanwhile(tmp_path):
