@@ -1365,6 +1365,10 @@ export interface ChatSummary {
       )
     | null;
   /**
+   * Of its last answer, or of its run.
+   */
+  task_status: ('completed' | 'partial' | 'blocked' | 'failed') | null;
+  /**
    * The id of the question that waits for an answer.
    */
   question: string | null;
@@ -1391,10 +1395,6 @@ export interface Meter {
  */
 export interface RunMark {
   status: 'running' | 'paused' | 'awaiting_user' | 'interrupted' | 'cancelled' | 'completed';
-  /**
-   * Once it is completed.
-   */
-  task_status: ('completed' | 'partial' | 'blocked' | 'failed') | null;
   file: string;
   /**
    * Changes whenever the run's view does.

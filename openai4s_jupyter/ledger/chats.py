@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from ..engine.completion import TaskStatus
 from ..engine.events import ROOT_FRAME, ChatDeleted, ChatRenamed, PromptQueued, Record, TurnEnded, TurnStarted
 from ..engine.values import StopReason
 
@@ -19,6 +20,7 @@ class ChatEntry:
     """Its last turn has no end: it is running, or its process died."""
     ending: StopReason | None = None
     """Of its last turn."""
+    task_status: TaskStatus | None = None
 
 
 def list_chats(records: Iterable[Record], known: Iterable[ChatEntry] = ()) -> list[ChatEntry]:
@@ -30,9 +32,10 @@ def list_chats(records: Iterable[Record], known: Iterable[ChatEntry] = ()) -> li
             case PromptQueued(text=text):
                 pass
             case TurnStarted(prompt=text):
-                entry = replace(entry, unfinished=record.trusted, ending=None)
-            case TurnEnded(stop_reason=reason):
-                text, entry = "", replace(entry, unfinished=False, ending=reason)
+                entry = replace(entry, unfinished=record.trusted, ending=None, task_status=None)
+            case TurnEnded(stop_reason=reason, completion=answer):
+                status = answer.task_status if answer else None
+                text, entry = "", replace(entry, unfinished=False, ending=reason, task_status=status)
             case ChatRenamed(title=title) if entry.id in entries:
                 entries[entry.id] = replace(entry, title=title)
                 continue

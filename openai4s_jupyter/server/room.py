@@ -218,12 +218,6 @@ class Room(Watcher):
         postures = bench.services.postures_in(self.journal.blobs.workspace)
         for entry in self._chats:
             chat, run = bench.chats.get(entry.id), self.runner.book.runs.get(entry.id)
-            mark = run and RunMark(
-                status=run.status,
-                task_status=run.completion and run.completion.task_status,
-                file=run.started.file,
-                version=run.version,
-            )
             summaries.append(
                 ChatSummary(
                     id=entry.id,
@@ -232,10 +226,11 @@ class Room(Watcher):
                     trusted=entry.trusted,
                     running=chat is not None and chat.stop is not None,
                     ending=entry.ending,
+                    task_status=run.completion.task_status if run and run.completion else entry.task_status,
                     question=chat.question if chat else None,
                     posture=chat.posture if chat else postures.get(entry.id, bench.services.default_posture),
                     meter=chat.frame.meter if chat else None,
-                    run=mark,
+                    run=RunMark(status=run.status, file=run.started.file, version=run.version) if run else None,
                 )
             )
         stuck = bench.link.kernel is not None and bench.link.kernel.stuck

@@ -90,8 +90,6 @@ class RunMark(Value):
     """A chat is a workflow's run."""
 
     status: RunStatus
-    task_status: TaskStatus | None
-    """Once it is completed."""
     file: str
     version: int
     """Changes whenever the run's view does."""
@@ -105,6 +103,8 @@ class ChatSummary(Value):
     running: bool
     ending: StopReason | None
     """Of its last turn."""
+    task_status: TaskStatus | None
+    """Of its last answer, or of its run."""
     question: str | None
     """The id of the question that waits for an answer."""
     posture: Posture

@@ -241,3 +241,11 @@ def test_a_chat_whose_cells_a_tab_has_not_saved_is_not_deleted(notebook, model, 
         chats_of(chat)
     server.api("DELETE", f"chats/{chat.chat}", chat.path).raise_for_status()
     assert (chats_of(chat), code_of(chat.notebook)) == ([], ["only_in_the_tab = 1"])
+
+
+def test_a_chat_is_listed_as_failed_until_its_next_answer(notebook, model, server):
+    chat = notebook()
+    model.add(finish("The scale is broken.", task_status="failed"), "Try another.")
+    for status in ("failed", None):
+        chat.turn()
+        assert server.api("GET", "notebook", chat.path).json()["chats"][0]["task_status"] == status

@@ -42,7 +42,7 @@ export class Notifier {
       if (chat.question && before && before.question !== chat.question) {
         this.tell(chat, 'warning', trans.__('The agent needs your answer in %1', name));
       } else if (chat.ending && before?.ending === null && chat.ending !== 'cancelled') {
-        const trouble = heading(trans, chat.ending) ?? shortfall(trans, chat.run?.task_status);
+        const trouble = heading(trans, chat.ending) ?? shortfall(trans, chat.task_status);
         const done = trans.__('The agent has finished in %1', name);
         this.tell(chat, trouble ? 'error' : 'success', trouble ? trans.__('%1: %2', name, trouble) : done);
       }

@@ -18,12 +18,12 @@ const LONGEST_SEARCH = 200;
 
 function useStatus(): (chat: ChatSummary) => string {
   const trans = useTrans();
-  return ({ question, running, run }) =>
+  return ({ question, running, task_status }) =>
     question
       ? trans.__('Needs an answer')
       : running
         ? trans.__('Running')
-        : (shortfall(trans, run?.task_status) ?? '');
+        : (shortfall(trans, task_status) ?? '');
 }
 
 /** Stop, for wherever the input box does not offer it. A notebook has one turn at a time. */
