@@ -32,7 +32,8 @@ def chromium():
     program = require_program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=_LOOPBACK_ONLY)
+        # Emulating a GPU is slower than drawing without one.
+        yield playwright.chromium.launch(executable_path=program, args=[*_LOOPBACK_ONLY, "--disable-gpu"])
 
 
 def run(source, lead=""):
