@@ -1,6 +1,7 @@
 """A step with a browser open, beside jupyter-mcp-server, and a long chat: python -m benchmarks.panel [PART…]"""
 
 import itertools
+import json
 import math
 import os
 import secrets
@@ -91,6 +92,18 @@ def their_steps(page, server):
     return steps, sent
 
 
+def lab_alone(page, server):
+    """The least that anyone could take: a finished cell is added inside the page, with no server and no kernel."""
+    lab, sent = Lab(page, server, server.new_notebook("x = 0")), []
+    page.evaluate(_WATCH)
+    for step in range(STEPS):
+        page.wait_for_timeout(PAUSE_SECONDS * 1000)
+        output = {"output_type": "stream", "name": "stdout", "text": f"output {step}"}
+        cell = json.dumps({"cell_type": "code", "source": source(step), "outputs": [output]})
+        sent.append(lab.view(f"[Date.now() / 1000, view.model.sharedModel.addCell({cell})][0]"))
+    return median(on_screen(page, sent)[2:])
+
+
 def measure(browser, take_steps, *given):
     with browser.new_page(viewport=VIEWPORT) as page:
         steps, sent = take_steps(page, *given)
@@ -114,8 +127,11 @@ def beside_peer(rounds=3):
         runs = [
             (measure(browser, our_steps, ours, model), measure(browser, their_steps, theirs)) for _ in range(rounds)
         ]
+        with browser.new_page(viewport=VIEWPORT) as page:
+            least = lab_alone(page, ours)
     for place, (label, target) in enumerate({"A step, browser open": 1 / 4, "Output on screen": 1 / 2}.items()):
         compare(label, "ms", [[side[place] for side in pair] for pair in runs], "jupyter-mcp-server", target)
+    report("  JupyterLab alone, to show a finished cell", least, "ms")
 
 
 def large_notebook():
